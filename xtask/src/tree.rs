@@ -13,6 +13,7 @@ const PACKAGES: &[&str] = &[
     "mpir-bindings-abi",
     "shm-device",
     "mpir-launcher",
+    "mpir-tool",
     "tcp-device",
     "unruly",
 ];
