@@ -25,6 +25,10 @@ pub trait Lane: Send + 'static {
     /// open yet is either full or keeps the packet until it opens.
     fn try_send(&mut self, to: Target, header: Header, payload: Payload<'_>) -> Result<Sent>;
 
+    /// A hint that the next two packets are for `peer`, and that the second follows the first at
+    /// once. A device whose packets are costly may hold the first, to send both together.
+    fn pair_next(&mut self, _peer: Endpoint) {}
+
     /// The next packet that has arrived. It lies in the device's buffer until the next call.
     fn poll(&mut self) -> Result<Option<Packet<'_>>>;
 

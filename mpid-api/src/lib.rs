@@ -17,6 +17,7 @@ mod error;
 mod host;
 mod lane;
 mod payload;
+mod per_endpoint;
 mod table;
 mod thread;
 
@@ -28,5 +29,6 @@ pub use error::{Error, Result};
 pub use host::{GlobalId, Host, HostServices, Job, Key, Level, Lpid, Peer};
 pub use lane::{Endpoint, Header, Lane, LaneId, Packet, Sent, Sleep, Target};
 pub use payload::Payload;
+pub use per_endpoint::PerEndpoint;
 pub use table::{CompactTable, IndexRange, Vcrt};
 pub use thread::spawn_without_signals;

@@ -14,7 +14,7 @@ use crate::door::Room;
 use crate::inbox::Inbox;
 use crate::prefetch::NextPacket;
 use crate::ring::{INLINE, MAX_PAYLOAD, Push, Reader, Rest};
-use crate::route::{Progress, Routes, entry};
+use crate::route::{Progress, Routes};
 use crate::watch::{End, Watch, death_of};
 
 /// A lane that never sleeps looks at the clock once in this many empty polls.
@@ -171,7 +171,9 @@ impl ShmLane {
             lpid,
             lane: visitor.lane,
         };
-        *entry(&mut self.senders, number) = Some((from, BellName(visitor.token, visitor.lane)));
+        self.senders
+            .resize(self.senders.len().max(number + 1), None);
+        self.senders[number] = Some((from, BellName(visitor.token, visitor.lane)));
         Ok(from)
     }
 

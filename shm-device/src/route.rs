@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
-use mpid_api::{Endpoint, LaneId, Result};
+use mpid_api::{Endpoint, LaneId, PerEndpoint, Result};
 use rustc_hash::FxHashMap;
 
 use crate::Shared;
@@ -44,7 +44,7 @@ pub enum Progress {
 
 #[derive(Default)]
 pub struct Routes {
-    by_lane_and_lpid: Vec<Vec<Option<Box<Route>>>>,
+    made: PerEndpoint<Route>,
     attempts: FxHashMap<Endpoint, Attempt>,
     prefaults: usize,
 }
@@ -57,20 +57,11 @@ enum Attempt {
 impl Routes {
     #[inline(always)]
     pub fn get(&mut self, to: Endpoint) -> Option<&mut Route> {
-        self.by_lane_and_lpid
-            .get_mut(to.lane as usize)?
-            .get_mut(to.lpid as usize)?
-            .as_deref_mut()
+        self.made.get_mut(to)
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (Endpoint, &mut Route)> {
-        (0..)
-            .zip(&mut self.by_lane_and_lpid)
-            .flat_map(|(lane, routes)| {
-                (0..).zip(routes).filter_map(move |(lpid, route)| {
-                    Some((Endpoint { lpid, lane }, route.as_deref_mut()?))
-                })
-            })
+        self.made.iter_mut()
     }
 
     /// Whether a send has been refused for want of a route.
@@ -80,9 +71,7 @@ impl Routes {
 
     pub fn remove(&mut self, to: Endpoint) {
         self.attempts.remove(&to);
-        if self.get(to).is_some() {
-            self.by_lane_and_lpid[to.lane as usize][to.lpid as usize] = None;
-        }
+        self.made.remove(to);
     }
 
     /// Gets a route ready for large payloads.
@@ -145,10 +134,7 @@ impl Routes {
             inbox,
             bell,
         };
-        *entry(
-            entry(&mut self.by_lane_and_lpid, to.lane as usize),
-            to.lpid as usize,
-        ) = Some(Box::new(route));
+        self.made.insert(to, route);
         Ok(Progress::Made)
     }
 
@@ -162,10 +148,4 @@ impl Drop for Route {
     fn drop(&mut self) {
         self.inbox.say_farewell(self.sender);
     }
-}
-
-/// The entry at `index` of a list that grows to hold it.
-pub fn entry<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
-    list.resize_with(list.len().max(index + 1), T::default);
-    &mut list[index]
 }

@@ -56,6 +56,8 @@ pub struct TcpLane {
     packets_until_busy: u32,
     /// Whether the last `flush` answered false.
     flushing: bool,
+    /// How many packets of a promised pair are still to come.
+    pair_left: u8,
 }
 
 /// What only the lane knows of a link.
@@ -91,6 +93,7 @@ impl TcpLane {
             letter: Vec::new(),
             packets_until_busy: 0,
             flushing: false,
+            pair_left: 0,
         })
     }
 
@@ -120,6 +123,7 @@ impl TcpLane {
     /// Ends the bursts, and writes what they hold.
     #[inline]
     fn write_held(&mut self) -> Result<()> {
+        self.pair_left = 0;
         while let Some(index) = self.used.pop() {
             let way = &mut self.ways[index];
             (way.used, way.written_at) = (false, None);
@@ -260,7 +264,11 @@ impl Lane for TcpLane {
         }
         let index = self.way_to(to.endpoint)?;
         let way = &mut self.ways[index];
-        let in_burst = way.unwritten || way.written_at.is_some_and(|at| at.elapsed() < BURST_GAP);
+        let pair_left = self.pair_left;
+        self.pair_left = pair_left.saturating_sub(1);
+        let in_burst = pair_left == 2
+            || way.unwritten
+            || way.written_at.is_some_and(|at| at.elapsed() < BURST_GAP);
         let sent = (way.link).try_send(header, payload, in_burst, &self.shared.reminders)?;
         if sent == Sent::Gone {
             // What follows a large packet may be the rest of its message, which the peer awaits.
@@ -270,7 +278,17 @@ impl Lane for TcpLane {
         }
         enlist(index, &mut way.unflushed, &mut self.unflushed);
         enlist(index, &mut way.used, &mut self.used);
+        if pair_left == 1 {
+            self.write_held()?;
+            if sent == Sent::Held && !self.ways[index].unwritten {
+                return Ok(Sent::Gone);
+            }
+        }
         Ok(sent)
+    }
+
+    fn pair_next(&mut self, _peer: Endpoint) {
+        self.pair_left = 2;
     }
 
     #[inline]

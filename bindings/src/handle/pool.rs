@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use parking_lot::Mutex;
+use mpir::sync::BiasedLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// How many objects of one kind can have handles at once.
@@ -17,7 +17,7 @@ pub const CAPACITY: usize = (1 << INDEX_BITS) - FIRST_DYNAMIC;
 pub struct Pool<T> {
     front: [Slot<T>; FRONT],
     chunks: OnceLock<Box<[Chunk<T>]>>,
-    ledger: Mutex<Ledger>,
+    ledger: BiasedLock<Ledger>,
 }
 
 impl<T> Pool<T> {
@@ -35,7 +35,7 @@ impl<T> Pool<T> {
         Self {
             front,
             chunks: OnceLock::new(),
-            ledger: Mutex::new(ledger),
+            ledger: BiasedLock::new(ledger),
         }
     }
 

@@ -46,6 +46,15 @@ impl Lane for Lanes {
         lane.try_send(Target { table, index, ..to }, header, payload)
     }
 
+    fn pair_next(&mut self, peer: Endpoint) {
+        match (peer.lpid >= self.direct).then(|| self.later.lane_to(peer.lpid)) {
+            None | Some(Ok(None)) => self.first.pair_next(peer),
+            Some(Ok(Some((lane, _)))) => lane.pair_next(peer),
+            // The send meets the same failure.
+            Some(Err(_)) => {}
+        }
+    }
+
     #[inline(always)]
     fn poll(&mut self) -> Result<Option<Packet<'_>>> {
         if self.children.later().is_none() {

@@ -135,6 +135,10 @@ impl Lane for UnrulyLane {
         self.inner.try_send(to, header, payload)
     }
 
+    fn pair_next(&mut self, peer: Endpoint) {
+        self.inner.pair_next(peer);
+    }
+
     fn poll(&mut self) -> Result<Option<Packet<'_>>> {
         self.gather();
         if self.delayed.is_empty() {

@@ -26,6 +26,10 @@ impl Lane for LaneBox {
         self.0.try_send(&to, header, &payload).into()
     }
 
+    fn pair_next(&mut self, peer: Endpoint) {
+        self.0.pair_next(peer);
+    }
+
     #[inline(always)]
     fn poll(&mut self) -> Result<Option<Packet<'_>>> {
         match self.0.poll() {
@@ -79,6 +83,7 @@ pub trait RawLane: Send + 'static {
         header: Header,
         payload: &Payload<'_>,
     ) -> RResult<Sent, Error>;
+    fn pair_next(&mut self, peer: Endpoint);
     fn poll(&mut self) -> Polled<'_>;
     fn flush(&mut self) -> RResult<bool, Error>;
     fn prepare_sleep(&mut self) -> RResult<Sleep, Error>;
@@ -95,6 +100,10 @@ impl<L: Lane> RawLane for Guarded<L> {
         payload: &Payload<'_>,
     ) -> RResult<Sent, Error> {
         guard(|| self.0.try_send(*to, header, *payload))
+    }
+
+    fn pair_next(&mut self, peer: Endpoint) {
+        guard_or((), || self.0.pair_next(peer));
     }
 
     #[inline(always)]

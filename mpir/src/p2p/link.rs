@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use mpid_api::extension::Transfer;
-use mpid_api::{Device, Endpoint, Limits};
+use mpid_api::{Device, Endpoint, Limits, PerEndpoint, Target};
 use mpir_devices::{Devices, Table};
 
 use super::envelope::Envelope;
@@ -62,6 +62,16 @@ pub enum Incoming {
 }
 
 impl Link {
+    /// Where packets go for `peer`, whose link this is.
+    #[inline]
+    pub fn target(&self, peer: Endpoint) -> Target {
+        Target {
+            table: self.table.vcrt(),
+            index: 0,
+            endpoint: peer,
+        }
+    }
+
     /// The size of the pieces of a message of `len` bytes. The receiver copies one while the next
     /// is sent, but each has a fixed cost, so the best size grows with the root of the length.
     /// In an `exchange` both sides are busy anyway.
@@ -71,6 +81,9 @@ impl Link {
             max_payload,
             ..
         } = self.limits;
+        if len <= min_piece.min(max_payload) as usize {
+            return len.max(1);
+        }
         let balanced = len
             .saturating_mul(min_piece as usize / 2)
             .isqrt()
@@ -90,7 +103,7 @@ pub fn cost(len: usize) -> usize {
 
 /// A lane's links, made as they are needed.
 pub struct Links {
-    by_lane_and_lpid: Vec<Vec<Option<Box<Link>>>>,
+    all: PerEndpoint<Link>,
     /// The links that have something to send.
     pub backlog: Vec<Endpoint>,
     budget: usize,
@@ -100,7 +113,7 @@ pub struct Links {
 impl Links {
     pub fn new(devices: Arc<Devices>, job_size: usize) -> Self {
         Self {
-            by_lane_and_lpid: Vec::new(),
+            all: PerEndpoint::default(),
             backlog: Vec::new(),
             budget: (TOTAL_BUDGET / job_size).clamp(LINK_BUDGET.0, LINK_BUDGET.1),
             devices,
@@ -109,8 +122,7 @@ impl Links {
 
     #[inline(always)]
     pub fn get(&mut self, peer: Endpoint) -> Option<&mut Link> {
-        let lane = self.by_lane_and_lpid.get_mut(peer.lane as usize)?;
-        lane.get_mut(peer.lpid as usize)?.as_deref_mut()
+        self.all.get_mut(peer)
     }
 
     /// A link that a request or an arrival refers to.
@@ -131,13 +143,11 @@ impl Links {
 
     /// Every link to a process for which `wanted` holds.
     pub fn to(&mut self, wanted: impl Fn(u32) -> bool) -> impl Iterator<Item = &mut Link> {
-        let lanes = self.by_lane_and_lpid.iter_mut();
-        let all = lanes.flat_map(|lane| (0..).zip(lane));
-        all.filter(move |(lpid, _)| wanted(*lpid))
-            .filter_map(|(_, link)| link.as_deref_mut())
+        (self.all.iter_mut()).filter_map(move |(peer, link)| wanted(peer.lpid).then_some(link))
     }
 
     /// The link, for adding to what it has to send.
+    #[inline]
     pub fn backlogged(&mut self, peer: Endpoint) -> &mut Link {
         if !std::mem::replace(&mut self.known(peer).in_backlog, true) {
             self.backlog.push(peer);
@@ -196,12 +206,7 @@ impl Links {
             limits,
             table: Table::consecutive(&self.devices, peer.lpid, 1)?,
         };
-        *entry(entry(&mut self.by_lane_and_lpid, peer.lane), peer.lpid) = Some(Box::new(link));
+        self.all.insert(peer, link);
         Ok(())
     }
-}
-
-fn entry<T: Default>(list: &mut Vec<T>, index: u32) -> &mut T {
-    list.resize_with(list.len().max(index as usize + 1), T::default);
-    &mut list[index as usize]
 }

@@ -132,7 +132,7 @@ impl Protocol {
             if body.stage != Stage::Promised
                 && let Err(error) = book.losses.check_wait(body.peer, body.envelope.context)
             {
-                book.posted.remove(body.envelope, slot);
+                book.unpost(slot);
                 book.slots.fail(slot, error);
             }
         }

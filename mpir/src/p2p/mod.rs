@@ -15,6 +15,7 @@ mod protocol;
 mod receive;
 mod send;
 mod span;
+mod standing;
 mod stash;
 mod streaming;
 #[cfg(test)]
@@ -29,3 +30,4 @@ pub use port::{Mode, Port};
 pub use probe::Message;
 pub(crate) use protocol::Protocol;
 pub use span::Span;
+pub(crate) use standing::{Shortcut, Taken};

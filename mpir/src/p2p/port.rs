@@ -346,16 +346,19 @@ impl Port {
     #[inline(always)]
     pub(super) fn pattern(&self, source: Rank, tag: i32) -> Result<Option<(Endpoint, Envelope)>> {
         self.check_source(source, tag)?;
-        let from = self
-            .peers
-            .target(source)
-            .map_or(ANYONE, |peer| peer.endpoint);
+        let from = self.endpoint(source).unwrap_or(ANYONE);
         Ok((source != Rank::NULL).then_some((from, Envelope::new(self.context, source, tag))))
+    }
+
+    /// `None` for a special value or a rank out of range.
+    #[inline(always)]
+    pub(super) fn endpoint(&self, rank: Rank) -> Option<Endpoint> {
+        self.peers.target(rank).map(|peer| peer.endpoint)
     }
 
     /// The commonest send: small and contiguous, with nothing in its way. `None` if it is not that.
     #[inline(always)]
-    fn send_plain(&self, buffer: Buffer<'_>, dest: Rank, tag: i32) -> Option<Sent> {
+    pub(crate) fn send_plain(&self, buffer: Buffer<'_>, dest: Rank, tag: i32) -> Option<Sent> {
         let to = self.peers.target(dest).filter(|_| tag >= 0)?;
         let payload = Payload::bytes(bytes_of(buffer)?);
         let mut protocol = self.channel.lock_if_favoured()?;

@@ -74,34 +74,43 @@ impl Port {
         Ok(found.map(|found| self.claimed(found)))
     }
 
+    #[inline]
     fn wait_for_message(&self, source: Rank, tag: i32, claim: bool) -> Result<(u32, Status)> {
-        let mut found = None;
-        self.channel.wait_until(|| {
-            found = self.look(source, tag, claim).transpose();
-            found.is_some()
-        });
-        found.expect("the wait ends when there is an answer")
+        let found = self.look(source, tag, claim, |look| self.channel.wait_until(look))?;
+        Ok(found.expect("the wait ends when there is an answer"))
     }
 
+    #[inline]
     fn test_for_message(
         &self,
         source: Rank,
         tag: i32,
         claim: bool,
     ) -> Result<Option<(u32, Status)>> {
-        let mut found = Ok(None);
-        self.channel.test(|| {
-            found = self.look(source, tag, claim);
-            found != Ok(None)
-        });
-        found
+        self.look(source, tag, claim, |look| _ = self.channel.test(look))
     }
 
-    fn look(&self, source: Rank, tag: i32, claim: bool) -> Result<Option<(u32, Status)>> {
-        match self.pattern(source, tag)? {
-            Some((from, pattern)) => self.channel.lock().probe(from, pattern, claim),
-            None => Ok(Some((0, Status::FROM_NOBODY))),
-        }
+    /// Lends `drive` a function that looks, and answers whether there is an answer.
+    #[inline(always)]
+    fn look(
+        &self,
+        source: Rank,
+        tag: i32,
+        claim: bool,
+        drive: impl FnOnce(&mut dyn FnMut() -> bool),
+    ) -> Result<Option<(u32, Status)>> {
+        let Some((from, pattern)) = self.pattern(source, tag)? else {
+            return Ok(Some((0, Status::FROM_NOBODY)));
+        };
+        let mut found = Ok(None);
+        drive(&mut || {
+            let mut protocol = self.channel.lock();
+            if protocol.is_worth_probing() {
+                found = protocol.probe(from, pattern, claim);
+            }
+            !matches!(found, Ok(None))
+        });
+        found
     }
 
     fn claimed(&self, (id, status): (u32, Status)) -> Message {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mpid_api::extension::{Bulk, BulkBox};
-use mpid_api::{Header, Lane, Lpid, Packet, Payload, Sent, Sleep, Target};
+use mpid_api::{Endpoint, Header, Lane, Lpid, Packet, Payload, Sent, Sleep, Target};
 use mpir_devices::Lanes;
 use slab::Slab;
 
@@ -11,6 +11,7 @@ use super::link::Links;
 use super::loss::Losses;
 use super::matching::{Posted, Unexpected};
 use super::receive::Arrival;
+use super::standing::Taken;
 use super::stash::Stash;
 use super::wire::Kind;
 use crate::engine::{Engine, accept_extension};
@@ -30,6 +31,11 @@ pub struct Book {
     pub slots: Slots,
     pub links: Links,
     pub posted: Posted<SlotRef>,
+    pub standing: Posted<SlotRef>,
+    /// Where a shortcut writes its reply.
+    pub reply: Vec<u8>,
+    /// Whom the caller of this step sends to next.
+    pub next_peer: Option<Endpoint>,
     /// Places in `arrivals`.
     pub unexpected: Unexpected<u32>,
     pub arrivals: Slab<Arrival>,
@@ -62,6 +68,10 @@ impl Wire {
         }
         Ok(sent != Sent::Full)
     }
+
+    pub fn pair_next(&mut self, peer: Endpoint) {
+        self.lane.pair_next(peer);
+    }
 }
 
 impl Book {
@@ -81,6 +91,9 @@ impl Protocol {
             slots,
             links: Links::new(Arc::clone(engine.devices()), job_size),
             posted: Posted::default(),
+            standing: Posted::default(),
+            reply: Vec::new(),
+            next_peer: None,
             unexpected: Unexpected::default(),
             arrivals: Slab::new(),
             stash: Stash::default(),
@@ -115,10 +128,12 @@ impl Protocol {
                 header,
                 payload,
             })) => {
-                if !self.book.deliver_plain(from, header, payload)
-                    && let Err(error) = self.book.deliver(from, header, payload)
-                {
-                    self.fail(error);
+                if !self.book.deliver_plain(from, header, payload) {
+                    match self.book.deliver(from, header, payload) {
+                        Ok(Taken::Silently) => {}
+                        Ok(Taken::WithReply(envelope)) => self.send_reply(from, envelope),
+                        Err(error) => self.fail(error),
+                    }
                 }
             }
             Err(error) => self.fail(error),

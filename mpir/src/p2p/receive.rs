@@ -7,6 +7,7 @@ use super::envelope::{Context, Envelope};
 use super::link::{Answer, Incoming};
 use super::protocol::{Book, Protocol};
 use super::span::Span;
+use super::standing::Taken;
 use super::stash::Block;
 use super::wire::{Announcement, Kind};
 use crate::Result;
@@ -26,10 +27,10 @@ impl Protocol {
     /// Posts a receive if no message can be waiting for it.
     #[inline(always)]
     pub fn post_now(&mut self, source: Endpoint, pattern: Envelope, span: Span) -> Option<SlotRef> {
-        let book = &mut self.book;
-        if !book.unexpected.is_empty() || book.losses.any() {
+        if self.is_worth_probing() {
             return None;
         }
+        let book = &mut self.book;
         let slot = book
             .slots
             .take_spare(Stage::Posted, pattern, span, source)?;
@@ -45,23 +46,37 @@ impl Protocol {
         pattern: Envelope,
         buffer: Buffer<'_>,
     ) -> Result<SlotRef> {
-        let book = &mut self.book;
-        let slot = book
-            .slots
-            .take(Stage::Posted, pattern, buffer.into(), source)?;
-        if let Some((found, id)) = book.unexpected.find(pattern, |_| true) {
-            book.unexpected.remove(found);
-            book.receive_arrival(slot, id);
-            self.transmit();
-        } else if let Err(error) = book.losses.check_wait(source, pattern.context) {
-            book.slots.fail(slot, error);
-        } else {
-            book.posted.push(pattern, slot);
+        let slots = &mut self.book.slots;
+        let slot = slots.take(Stage::Posted, pattern, buffer.into(), source)?;
+        if self.must_wait(slot) {
+            self.book.posted.push(pattern, slot);
         }
         Ok(slot)
     }
 
+    /// Gives a new receive its message if that has come, and fails it if none can.
+    #[inline(always)]
+    pub(super) fn must_wait(&mut self, slot: SlotRef) -> bool {
+        let book = &mut self.book;
+        let (pattern, source) = (book.slots[slot].envelope, book.slots[slot].peer);
+        if let Some((found, id)) = book.unexpected.find(pattern, |_| true) {
+            book.unexpected.remove(found);
+            book.receive_arrival(slot, id);
+            self.transmit();
+            return false;
+        }
+        let hope = book.losses.check_wait(source, pattern.context);
+        hope.map_err(|error| book.slots.fail(slot, error)).is_ok()
+    }
+
+    /// Whether a probe could have an answer.
+    #[inline(always)]
+    pub fn is_worth_probing(&self) -> bool {
+        !self.book.unexpected.is_empty() || self.book.losses.any()
+    }
+
     /// Looks for a message. If `claim`, no other receive or probe will find it.
+    #[inline]
     pub fn probe(
         &mut self,
         source: Endpoint,
@@ -101,11 +116,10 @@ impl Protocol {
 
     /// Asks for an operation to be taken back.
     pub fn cancel(&mut self, slot: SlotRef) {
-        let Book { slots, posted, .. } = &mut self.book;
-        match slots[slot].stage {
+        match self.book.slots[slot].stage {
             Stage::Posted => {
-                posted.remove(slots[slot].envelope, slot);
-                slots.complete_cancelled(slot);
+                self.book.unpost(slot);
+                self.book.slots.complete_cancelled(slot);
             }
             Stage::Queued | Stage::Pushing | Stage::Offered => self.cancel_send(slot),
             Stage::Pulling | Stage::Receiving | Stage::Promised => {}
@@ -123,11 +137,26 @@ impl Book {
         let Some(slot) = self.posted.first_if_it_takes(envelope) else {
             return false;
         };
+        let is_delivered = self.fill_plain(slot, from, envelope, payload);
+        if is_delivered {
+            self.posted.remove_first();
+        }
+        is_delivered
+    }
+
+    /// Ends a receive with a whole message, if that simply fits. Answers whether it did.
+    #[inline(always)]
+    fn fill_plain(
+        &mut self,
+        slot: SlotRef,
+        from: Endpoint,
+        envelope: Envelope,
+        payload: &[u8],
+    ) -> bool {
         let body = &mut self.slots[slot];
         if !body.plainly_takes(payload.len()) || !self.links.received_quietly(from, payload.len()) {
             return false;
         }
-        self.posted.remove_first();
         (body.envelope, body.total) = (envelope, payload.len());
         // SAFETY: a plain receive is contiguous, and has room.
         unsafe { body.span.store_contiguous(0, payload) };
@@ -141,16 +170,31 @@ impl Book {
         from: Endpoint,
         header: Header,
         payload: &[u8],
-    ) -> mpid_api::Result<()> {
+    ) -> mpid_api::Result<Taken> {
         if self.losses.check_source(from).is_err() {
-            return Ok(());
+            return Ok(Taken::Silently);
         }
         self.links.open(from).map_err(mpid_api::Error::failed)?;
-        self.interpret(from, header, payload).ok_or_else(|| {
-            mpid_api::Error::failed(format_args!(
+        if let Some(envelope) = Kind::whole(header)
+            && let Some(taken) = self.offer(from, envelope, payload)
+        {
+            return Ok(taken);
+        }
+        match self.interpret(from, header, payload) {
+            Some(()) => Ok(Taken::Silently),
+            None => Err(mpid_api::Error::failed(format_args!(
                 "a packet makes no sense: {header:x?} from {from:?}"
-            ))
-        })
+            ))),
+        }
+    }
+
+    /// Removes a receive, if it still waits.
+    pub(super) fn unpost(&mut self, slot: SlotRef) {
+        let body = &self.slots[slot];
+        match body.shortcut() {
+            None => self.posted.remove(body.envelope, slot),
+            Some(_) => self.standing.remove(body.envelope, slot),
+        };
     }
 
     fn interpret(&mut self, from: Endpoint, header: Header, payload: &[u8]) -> Option<()> {
@@ -195,7 +239,7 @@ impl Book {
         Some(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn announced(
         &mut self,
         from: Endpoint,
@@ -206,13 +250,13 @@ impl Book {
         if announcement.has(Announcement::STARVED) {
             self.links.return_credit(from);
         }
-        match self.posted.take(envelope) {
+        match (self.posted.take(envelope)).or_else(|| self.standing.take(envelope)) {
             Some(slot) => self.matched(slot, from, envelope, announcement, first),
             None => self.keep(from, envelope, announcement, first),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn keep(
         &mut self,
         from: Endpoint,
@@ -239,6 +283,7 @@ impl Book {
         }
     }
 
+    #[inline]
     fn receive_arrival(&mut self, slot: SlotRef, id: u32) {
         let Arrival {
             from,
@@ -246,12 +291,14 @@ impl Book {
             announcement,
             bytes,
         } = self.arrivals.remove(id as usize);
-        if bytes.len() < announcement.len as usize
-            && let Err(error) = self.losses.check_source(from)
-        {
+        let is_whole = bytes.len() == announcement.len as usize;
+        if !is_whole && let Err(error) = self.losses.check_source(from) {
             return self.slots.fail(slot, error);
         }
-        self.matched(slot, from, envelope, announcement, &bytes);
+        let is_plain = is_whole && announcement.flags == Announcement::PUSHED;
+        if !(is_plain && self.fill_plain(slot, from, envelope, &bytes)) {
+            self.matched(slot, from, envelope, announcement, &bytes);
+        }
         self.stash.give_back(bytes);
     }
 

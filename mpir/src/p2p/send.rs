@@ -113,7 +113,7 @@ impl Book {
     /// Sends the link's next packet, and answers whether there was room; `None` if it has none.
     fn transmit_one(&mut self, wire: &mut Wire, peer: Endpoint) -> DeviceResult<Option<bool>> {
         let link = self.links.known(peer);
-        let to = link.table.target(0, peer.lane);
+        let to = link.target(peer);
         if let Some(&answer) = link.answers.front() {
             let sent = self.send_answer(wire, to, answer)?;
             self.links.known(peer).answers.pop_front_if(|_| sent);

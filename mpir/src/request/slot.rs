@@ -7,6 +7,7 @@
 use std::cell::UnsafeCell;
 use std::ops::{Index, IndexMut};
 use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32};
 use std::task::Waker;
@@ -17,7 +18,7 @@ use parking_lot::Mutex;
 use super::driven::Driven;
 use super::{Outcome, Status};
 use crate::engine::Channel;
-use crate::p2p::{Context, Envelope, Span};
+use crate::p2p::{Context, Envelope, Shortcut, Span};
 use crate::{Error, Result, ensure, error};
 
 const INDEX_BITS: u32 = 22;
@@ -95,6 +96,10 @@ struct Rare {
     error: Option<Error>,
     status: Option<Status>,
     detached: bool,
+    /// A standing receive's.
+    shortcut: Option<Arc<dyn Shortcut>>,
+    /// The bytes of a send that nobody else keeps.
+    owned: Vec<u8>,
 }
 
 impl Body {
@@ -102,6 +107,15 @@ impl Body {
     #[inline(always)]
     pub fn plainly_takes(&self, len: usize) -> bool {
         self.plain && len <= self.span.len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn shortcut(&self) -> Option<&dyn Shortcut> {
+        self.rare.as_ref()?.shortcut.as_deref()
+    }
+
+    pub(crate) fn set_shortcut(&mut self, shortcut: Arc<dyn Shortcut>) {
+        self.make_rare().shortcut = Some(shortcut);
     }
 
     fn make_rare(&mut self) -> &mut Rare {
@@ -355,6 +369,12 @@ impl Slots {
             PENDING => self[slot].make_rare().detached = true,
             _ => self.release(slot),
         }
+    }
+
+    /// The same for a send from `bytes`, which are freed with it.
+    pub fn detach_with(&mut self, slot: SlotRef, bytes: Vec<u8>) {
+        self[slot].make_rare().owned = bytes;
+        self.detach(slot);
     }
 
     /// Frees a slot that is done and gives its status, if that is all there is to it.

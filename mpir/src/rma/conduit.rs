@@ -13,10 +13,13 @@ use super::space::{Number, Service};
 use super::update::Update;
 use super::wire::{Action, CAPACITY, MAX_COMPLAINT, Ports};
 use crate::datatype::{Buffer, Scratch};
-use crate::p2p::Rank;
+use crate::p2p::{Envelope, Shortcut, Taken};
 use crate::request::{Request, Status};
 use crate::sync::BiasedLock;
 use crate::{Error, Result, ensure, error};
+
+/// A loop of flushes with nothing to wait for may be a wait for a peer: one in this many makes progress.
+const IDLE_FLUSHES: u32 = 64;
 
 /// Operations that each target carries out in the order of their calls, and that complete apart
 /// from those of any other conduit. Threads may share one; a single thread takes no real lock.
@@ -55,6 +58,7 @@ struct State {
     complaint: Option<Error>,
     /// Why no more replies will come.
     loss: Option<Error>,
+    idle_flushes: u32,
 }
 
 impl Conduit {
@@ -250,8 +254,13 @@ impl Conduit {
                 goals.extend((goal > route.landed).then_some((rank, goal)));
             }
         }
+        state.idle_flushes = (state.idle_flushes + u32::from(goals.is_empty())) % IDLE_FLUSHES;
+        let is_due = goals.is_empty() && state.idle_flushes == 0;
         drop(state);
-        for (rank, goal) in goals {
+        if is_due {
+            self.shared.ports.replies.progress();
+        }
+        for &(rank, goal) in &goals {
             self.wait(rank, goal);
         }
         self.shared.state.lock().check()
@@ -298,13 +307,14 @@ impl Shared {
         Err(loss)
     }
 
-    async fn receive_replies(&self) -> Result<()> {
+    async fn receive_replies(self: &Arc<Self>) -> Result<()> {
         const ROOM: usize = CAPACITY + MAX_COMPLAINT;
-        let inbox = Scratch::new(ROOM)?;
+        let (inbox, replies) = (Scratch::new(ROOM)?, &self.ports.replies);
         loop {
             // SAFETY: the inbox outlives the receive, and is read only afterwards.
             let room = unsafe { Buffer::from_bytes(inbox.start(), ROOM) };
-            let status = self.ports.replies.irecv(room, Rank::ANY, self.tag)?.await?;
+            let status = replies.irecv_standing(room, self.tag, self.clone())?;
+            let status = status.await?;
             // SAFETY: the receive has written that many bytes.
             let reply = unsafe { std::slice::from_raw_parts(inbox.start(), status.bytes) };
             if !self.land(status.source.0 as usize, reply).await? {
@@ -314,34 +324,24 @@ impl Shared {
     }
 
     /// Ends the oldest batch to `rank`. A reply to no batch is the word to stop, and gives `false`.
-    async fn land(&self, rank: usize, mut reply: &[u8]) -> Result<bool> {
+    async fn land(&self, rank: usize, reply: &[u8]) -> Result<bool> {
         let taken = self.state.lock().routes.get_mut(&rank).and_then(|route| {
             let batch = route.flying.front_mut()?;
-            Some((
-                std::mem::take(&mut batch.transfers),
-                std::mem::take(&mut batch.results),
-            ))
+            Some((batch.store(reply), std::mem::take(&mut batch.transfers)))
         });
-        let Some((mut transfers, mut results)) = taken else {
+        let Some((rest, mut transfers)) = taken else {
             return Ok(false);
         };
-        for (span, len) in results.drain(..) {
-            let short = || error!(Intern, "a one-sided reply is too short");
-            span.store(0, reply.split_off(..len).ok_or_else(short)?);
-        }
         while let Some(transfer) = transfers.pop() {
             transfer.await?;
         }
-        let complaint = (!reply.is_empty()).then(|| error!(RmaRange, "{}", reply.escape_ascii()));
+        let rest = rest?;
+        let complaint = (!rest.is_empty()).then(|| error!(RmaRange, "{}", rest.escape_ascii()));
         let mut state = self.state.lock();
         let route = state.route(self.way(rank))?;
-        let mut batch = route
-            .flying
-            .pop_front()
-            .expect("only this task ends batches");
-        (batch.transfers, batch.results) = (transfers, results);
-        let promises = route.recycle(batch);
-        route.landed += 1;
+        route.flying[0].transfers = transfers;
+        let promises = std::mem::take(&mut route.flying[0].promises);
+        route.land();
         if route.is_urgent {
             route.hurry(self.way(rank))?;
         }
@@ -354,6 +354,22 @@ impl Shared {
         }
         self.ports.replies.rouse();
         Ok(true)
+    }
+}
+
+/// For a reply that only brings results, and that nothing waits to be told of.
+impl Shortcut for Shared {
+    fn take(&self, envelope: Envelope, reply: &[u8], _: &mut Vec<u8>) -> Option<Taken> {
+        let mut state = self.state.lock_if_favoured()?;
+        let route = state.routes.get_mut(&(envelope.source().0 as usize))?;
+        let batch = route.flying.front_mut()?;
+        let is_plain = reply.len() == batch.reply_len
+            && batch.transfers.is_empty()
+            && batch.promises.is_empty()
+            && !route.is_urgent;
+        is_plain.then(|| batch.store(reply))?.ok()?;
+        route.land();
+        Some(Taken::Silently)
     }
 }
 

@@ -167,12 +167,14 @@ impl Window {
     #[inline]
     fn settle(&self, rank: Option<usize>, flush: Flush) -> Result<()> {
         self.0.pace.finish_stores();
-        self.0.keep_pace(self.0.pace.weight);
         match &self.0.conduit {
             Some(conduit) if rank.is_none_or(|rank| !self.0.peers[rank].is_mapped) => {
                 flush(conduit, rank)
             }
-            _ => Ok(()),
+            _ => {
+                self.0.keep_pace(self.0.pace.weight);
+                Ok(())
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! Typed memory in another address space, and the ranges that a process lets others reach.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -21,7 +22,11 @@ pub struct Remote<'t> {
 
 /// Ranges of addresses that do not overlap, each as its start and its end.
 #[derive(Default)]
-pub(super) struct Ranges(BTreeSet<(usize, usize)>);
+pub(super) struct Ranges {
+    all: BTreeSet<(usize, usize)>,
+    /// The one that was last looked up.
+    recent: Cell<(usize, usize)>,
+}
 
 impl<'t> Remote<'t> {
     /// The items, for a process in which the address is valid.
@@ -62,17 +67,18 @@ impl Ranges {
                 other_end - other
             ));
         }
-        self.0.insert((start, end));
+        self.all.insert((start, end));
         Ok(())
     }
 
     pub fn remove(&mut self, start: usize) -> Result<()> {
         let found = self
-            .0
+            .all
             .range((start, 0)..=(start, usize::MAX))
             .next()
             .copied();
-        let removed = found.is_some_and(|range| self.0.remove(&range));
+        let removed = found.is_some_and(|range| self.all.remove(&range));
+        self.recent.take();
         ensure!(
             removed,
             RmaAttach,
@@ -105,13 +111,20 @@ impl Ranges {
         Ok(())
     }
 
-    fn covers(&self, start: usize, len: usize) -> bool {
-        let Some(mut end) = start.checked_add(len) else {
-            return false;
-        };
+    #[inline]
+    pub fn covers(&self, start: usize, len: usize) -> bool {
+        let (from, to) = self.recent.get();
+        (start.checked_add(len))
+            .is_some_and(|end| (from <= start && end <= to) || self.search(start, end))
+    }
+
+    fn search(&self, start: usize, mut end: usize) -> bool {
         while end > start {
             match self.last_before(end) {
-                Some((from, to)) if to >= end => end = from,
+                Some((from, to)) if to >= end => {
+                    self.recent.set((from, to));
+                    end = from;
+                }
                 _ => return false,
             }
         }
@@ -120,7 +133,7 @@ impl Ranges {
 
     /// The last range that has bytes and starts before `end`.
     fn last_before(&self, end: usize) -> Option<(usize, usize)> {
-        let mut before = self.0.range(..(end, 0)).copied();
+        let mut before = self.all.range(..(end, 0)).copied();
         before.rfind(|(from, to)| from < to)
     }
 }

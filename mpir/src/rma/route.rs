@@ -26,9 +26,9 @@ pub struct Command<'a> {
 
 #[derive(Default)]
 pub struct Route {
-    pub filling: Batch,
+    pub filling: Box<Batch>,
     /// Oldest first, as their replies come.
-    pub flying: VecDeque<Batch>,
+    pub flying: VecDeque<Box<Batch>>,
     /// How many batches have been carried out.
     pub landed: u64,
     /// The program's buffers are free once this many have.
@@ -39,7 +39,7 @@ pub struct Route {
     pub is_listed: bool,
     inline_kb: u8,
     /// The last batch that landed, for its memory.
-    spare: Batch,
+    spare: Option<Box<Batch>>,
 }
 
 /// Commands that travel together, and what must last until their reply.
@@ -50,8 +50,8 @@ pub struct Batch {
     bytes: Vec<u8>,
     long_datatype: Vec<u8>,
     /// Where the reply's bytes go, and how many each takes.
-    pub results: Vec<(Span, usize)>,
-    reply_len: usize,
+    results: Vec<(Span, usize)>,
+    pub reply_len: usize,
     pub promises: Vec<Promise>,
     takes_lock: bool,
 }
@@ -156,9 +156,14 @@ impl Route {
         }
         // SAFETY: the batch keeps its bytes, unchanged, until its transfers have ended.
         let bytes = unsafe { buffer_of(&self.filling.bytes[..]) };
-        let send = way.ports.requests.isend(bytes, way.rank, way.tag)?;
-        self.filling.transfers.push(send);
-        let next = std::mem::take(&mut self.spare);
+        let Way { ports, rank, tag } = way;
+        if self.flying.is_empty() {
+            ports.requests.reply_along(rank.into());
+        }
+        if ports.requests.send_plain(bytes, rank.into(), tag).is_none() {
+            (self.filling.transfers).push(ports.requests.isend(bytes, rank, tag)?);
+        }
+        let next = self.spare.take().unwrap_or_default();
         (self.flying).push_back(std::mem::replace(&mut self.filling, next));
         Ok(())
     }
@@ -178,19 +183,26 @@ impl Route {
         !(self.filling.results.is_empty() && self.filling.promises.is_empty())
     }
 
-    /// A batch is done with, and lends its memory to a later one. Gives the promises that it had.
-    pub fn recycle(&mut self, mut batch: Batch) -> Vec<Promise> {
-        let promises = std::mem::take(&mut batch.promises);
+    /// Ends the oldest batch, whose results are in and whose promises have been taken.
+    #[inline]
+    pub fn land(&mut self) {
+        let batch = self.flying.pop_front().expect("a reply has its batch");
+        self.recycle(batch);
+        self.landed += 1;
+    }
+
+    /// A batch is done with, and lends its memory to a later one.
+    #[inline]
+    pub fn recycle(&mut self, mut batch: Box<Batch>) {
         batch.bytes.clear();
         (batch.long_datatype, batch.reply_len, batch.takes_lock) = (Vec::new(), 0, false);
-        self.spare = batch;
-        promises
+        self.spare = Some(batch);
     }
 
     /// The batch with the last command, unless that has landed.
     pub fn last_batch(&mut self) -> Option<&mut Batch> {
         match self.filling.bytes.is_empty() {
-            true => self.flying.back_mut(),
+            true => self.flying.back_mut().map(Box::as_mut),
             false => Some(&mut self.filling),
         }
     }
@@ -223,6 +235,16 @@ impl Route {
 }
 
 impl Batch {
+    /// Stores the results, and gives what follows them in the reply.
+    #[inline]
+    pub fn store<'a>(&mut self, mut reply: &'a [u8]) -> Result<&'a [u8]> {
+        for (span, len) in self.results.drain(..) {
+            let short = || error!(Intern, "a one-sided reply is too short");
+            span.store(0, reply.split_off(..len).ok_or_else(short)?);
+        }
+        Ok(reply)
+    }
+
     /// Answers whether there was room.
     fn write(
         &mut self,

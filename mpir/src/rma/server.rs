@@ -2,7 +2,9 @@
 //!
 //! It waits for nothing that needs another task, so servers cannot deadlock each other.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{self, Poll, Waker};
 
 use super::control::Ticket;
 use super::remote::Remote;
@@ -10,115 +12,192 @@ use super::space::Exposure;
 use super::update::Site;
 use super::wire::{self, Action, CAPACITY, Header, Ports, buffer_of};
 use crate::datatype::{Buffer, Datatype, Predefined, Scratch};
-use crate::p2p::{ANY_TAG, Port, Rank};
+use crate::p2p::{ANY_TAG, Envelope, Port, Rank, Shortcut, Taken};
 use crate::{Error, ErrorClass, Result, error};
 
 /// Runs until it is told to stop, or a process is lost.
 pub async fn serve(ports: Ports, exposure: Arc<Exposure>) -> Result<()> {
-    let (inbox, mut answer) = (Scratch::new(CAPACITY)?, Answer::default());
+    let server = Arc::new(Server { ports, exposure });
+    let (inbox, mut reply) = (Scratch::new(CAPACITY)?, Vec::new());
     loop {
         // SAFETY: the inbox outlives the receive, and is read only afterwards.
         let room = unsafe { Buffer::from_bytes(inbox.start(), CAPACITY) };
-        let status = ports.requests.irecv(room, Rank::ANY, ANY_TAG)?.await?;
+        let requests = &server.ports.requests;
+        let status = requests.irecv_standing(room, ANY_TAG, server.clone())?;
+        let status = status.await?;
         if status.tag == wire::STOP {
             return Ok(());
         }
-        let mut visit = Visit {
-            ports: &ports,
-            exposure: &exposure,
-            origin: (status.source, status.tag),
-            // SAFETY: the receive has written that many bytes.
-            batch: unsafe { std::slice::from_raw_parts(inbox.start(), status.bytes) },
-            answer: &mut answer,
-        };
-        if let Some(ticket) = visit.run().await? {
-            visit.park(ticket)?;
+        // SAFETY: the receive has written that many bytes.
+        let batch = unsafe { std::slice::from_raw_parts(inbox.start(), status.bytes) };
+        let mut visit = server.visit((status.source, status.tag), batch, &mut reply);
+        if let Some(ticket) = visit.conclude().await? {
+            visit.park(Arc::clone(&server), ticket)?;
         }
     }
+}
+
+struct Server {
+    ports: Ports,
+    exposure: Arc<Exposure>,
 }
 
 /// One batch being carried out.
 struct Visit<'a> {
     ports: &'a Ports,
-    exposure: &'a Arc<Exposure>,
+    exposure: &'a Exposure,
     /// Its rank, and its conduit's tag.
     origin: (Rank, i32),
     /// What is left of it.
     batch: &'a [u8],
-    answer: &'a mut Answer,
+    /// The results so far.
+    reply: &'a mut Vec<u8>,
+    complaint: Option<Error>,
 }
 
-/// The reply so far.
-#[derive(Default)]
-struct Answer {
-    results: Vec<u8>,
-    complaint: Option<Error>,
+/// How far a batch has come.
+enum Reached {
+    /// The reply is ready.
+    End,
+    /// The origin wants no reply.
+    SilentEnd,
+    /// A lock that it must wait for.
+    Lock(Ticket),
 }
 
 /// Part of a command, and the memory that holds it if it travels apart.
 struct Part(Buffer<'static>, Option<Scratch>);
 
+impl Server {
+    #[inline]
+    fn visit<'a>(
+        &'a self,
+        origin: (Rank, i32),
+        batch: &'a [u8],
+        reply: &'a mut Vec<u8>,
+    ) -> Visit<'a> {
+        Visit {
+            ports: &self.ports,
+            exposure: &self.exposure,
+            origin,
+            batch,
+            reply,
+            complaint: None,
+        }
+    }
+}
+
+impl Shortcut for Server {
+    fn take(&self, envelope: Envelope, batch: &[u8], reply: &mut Vec<u8>) -> Option<Taken> {
+        if !wire::is_self_contained(batch) {
+            return None;
+        }
+        let mut visit = self.visit((envelope.source(), envelope.tag()), batch, reply);
+        let reached = pin!(visit.run()).poll(&mut task::Context::from_waker(Waker::noop()));
+        let replies = &self.ports.replies;
+        match reached {
+            Poll::Ready(Ok(Reached::End)) => Some(Taken::WithReply(Envelope::new(
+                replies.context(),
+                replies.rank().into(),
+                envelope.tag(),
+            ))),
+            Poll::Ready(Ok(Reached::SilentEnd)) => Some(Taken::Silently),
+            _ => unreachable!("a self-contained batch neither waits nor fails"),
+        }
+    }
+}
+
 impl<'a> Visit<'a> {
-    /// Goes to the end of the batch, or gives the ticket for a lock that it must wait for.
-    async fn run(&mut self) -> Result<Option<Ticket>> {
+    /// Goes to the end of the batch and replies, or gives the ticket for a lock that it must wait for.
+    async fn conclude(&mut self) -> Result<Option<Ticket>> {
+        let reached = self.run().await?;
+        // A thread may be asleep, waiting for what the batch has counted.
+        self.ports.requests.rouse();
+        match reached {
+            Reached::Lock(ticket) => return Ok(Some(ticket)),
+            Reached::SilentEnd => {}
+            Reached::End => {
+                // SAFETY: the reply is left alone until the send ends.
+                let reply = unsafe { buffer_of(&self.reply[..]) };
+                self.send(&self.ports.replies, reply).await?;
+                self.reply.clear();
+            }
+        }
+        Ok(None)
+    }
+
+    #[inline(always)]
+    async fn run(&mut self) -> Result<Reached> {
         let control = &self.exposure.updater.own;
         while !self.batch.is_empty() {
             let header: Header = bytemuck::pod_read_unaligned(self.take(size_of::<Header>())?);
             match Action::decode(header.action).ok_or_else(malformed)? {
                 Action::Lock(mode) => match control.lock.ask(mode) {
                     ticket if control.lock.admits(ticket) => {}
-                    ticket => return Ok(Some(ticket)),
+                    ticket => return Ok(Reached::Lock(ticket)),
                 },
-                Action::TryShare => self.answer.results.push(control.lock.try_share().into()),
+                Action::TryShare => self.reply.push(control.lock.try_share().into()),
                 Action::Unlock(mode) => control.lock.release(mode),
                 Action::Count {
                     counter,
                     wants_reply,
                 } => {
                     control.count(counter);
-                    self.ports.requests.rouse();
                     if !wants_reply {
-                        return Ok(None);
+                        return Ok(Reached::SilentEnd);
                     }
                 }
+                Action::Copy if self.copy_plain(&header) => {}
                 action => self.access(action, &header).await?,
             }
         }
-        if let Some(complaint) = self.answer.complaint.take() {
+        if let Some(complaint) = self.complaint.take() {
             let text = complaint.to_string();
-            (self.answer.results).extend(text.bytes().take(wire::MAX_COMPLAINT));
+            self.reply.extend(text.bytes().take(wire::MAX_COMPLAINT));
         }
-        // SAFETY: the reply is left alone until the send ends.
-        let reply = unsafe { buffer_of(&self.answer.results[..]) };
-        self.send(&self.ports.replies, reply).await?;
-        self.answer.results.clear();
-        Ok(None)
+        Ok(Reached::End)
     }
 
     /// Leaves the rest of the batch to a task of its own: the unlock that it waits for may have to
     /// come through the server.
-    fn park(self, ticket: Ticket) -> Result<()> {
-        let (ports, exposure, origin) =
-            (self.ports.clone(), Arc::clone(self.exposure), self.origin);
-        let (batch, mut answer) = (self.batch.to_vec(), std::mem::take(self.answer));
+    fn park(self, server: Arc<Server>, ticket: Ticket) -> Result<()> {
+        let (origin, complaint) = (self.origin, self.complaint);
+        let (batch, mut reply) = (self.batch.to_vec(), std::mem::take(self.reply));
         let resume = async move {
-            let (ports, exposure, batch, answer) = (&ports, &exposure, &batch[..], &mut answer);
             let mut visit = Visit {
-                ports,
-                exposure,
-                origin,
-                batch,
-                answer,
+                complaint,
+                ..server.visit(origin, &batch, &mut reply)
             };
             let mut awaited = Some(ticket);
             while let Some(ticket) = awaited {
-                let is_granted = || exposure.updater.own.lock.admits(ticket);
-                ports.requests.until(is_granted).await?;
-                awaited = visit.run().await?;
+                let is_granted = || server.exposure.updater.own.lock.admits(ticket);
+                server.ports.requests.until(is_granted).await?;
+                awaited = visit.conclude().await?;
             }
             Ok(())
         };
         self.ports.requests.serve(resume)?.detach()
+    }
+
+    /// The commonest command: a put or a get of a short run of attached bytes. Answers whether
+    /// it was that, and is done.
+    #[inline(always)]
+    fn copy_plain(&mut self, header: &Header) -> bool {
+        let (at, len) = (header.address, header.operand_len.max(header.result_len));
+        if header.datatype_len > 0
+            || header.is_apart(len)
+            || header.operand_len > self.batch.len()
+            || !self.exposure.ranges.lock().covers(at, len)
+        {
+            return false;
+        }
+        // SAFETY: the bytes are attached.
+        let memory = unsafe { std::slice::from_raw_parts_mut(at as *mut u8, len) };
+        match self.batch.split_off(..header.operand_len) {
+            Some(operand @ [_, ..]) => mpid_api::copy_bytes(operand, memory),
+            _ => self.reply.extend_from_slice(memory),
+        }
+        true
     }
 
     async fn access(&mut self, action: Action, header: &Header) -> Result<()> {
@@ -182,7 +261,7 @@ impl<'a> Visit<'a> {
 
     /// Skips a command, but takes and gives the messages that its origin waits for.
     async fn refuse(&mut self, header: &Header, complaint: Error) -> Result<()> {
-        self.answer.complaint.get_or_insert(complaint);
+        self.complaint.get_or_insert(complaint);
         self.take(header.inline_len(header.operand_len))?;
         if header.is_apart(header.operand_len) {
             match self.receive(Buffer::empty()).await {
@@ -212,7 +291,7 @@ impl<'a> Visit<'a> {
 
     /// Adds `len` bytes to the reply, for the current command to write.
     fn room(&mut self, len: usize) -> Buffer<'static> {
-        let (start, results) = (self.answer.results.len(), &mut self.answer.results);
+        let (start, results) = (self.reply.len(), &mut *self.reply);
         results.resize(start + len, 0);
         // SAFETY: the reply does not grow again during this command.
         unsafe { buffer_of(&raw mut results[start..]) }

@@ -119,7 +119,7 @@ impl Action {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode([kind, first, second]: [u8; 3]) -> Option<Self> {
         let mode = || {
             [LockMode::Shared, LockMode::Exclusive]
@@ -144,6 +144,25 @@ impl Action {
             _ => return None,
         })
     }
+}
+
+/// Whether a batch has commands, which are well formed and need no lock, datatype or other message.
+#[inline]
+pub fn is_self_contained(mut batch: &[u8]) -> bool {
+    while let Some(header) = batch.split_off(..size_of::<Header>()) {
+        let header: Header = bytemuck::pod_read_unaligned(header);
+        if header.datatype_len > 0
+            || header.is_apart(header.operand_len.max(header.result_len))
+            || matches!(Action::decode(header.action), None | Some(Action::Lock(_)))
+            || batch.split_off(..header.operand_len).is_none()
+        {
+            return false;
+        }
+        if batch.is_empty() {
+            return true;
+        }
+    }
+    false
 }
 
 pub fn conduit_tag(number: usize, lane: LaneId) -> i32 {

@@ -43,12 +43,17 @@ pub fn integrity(process: &Process) -> Result<()> {
     port.finish()
 }
 
-/// First a lone packet, which may have to make contact, and then a burst.
+/// First a lone packet, which may have to make contact, then a burst, then a pair, and last a
+/// packet whose promised partner never comes.
 pub fn unattended(process: &Process) -> Result<()> {
     let mut port = Port::open(process, 0)?;
-    for count in [1, 21] {
+    for (count, is_paired) in [(1, false), (21, false), (23, true), (24, true)] {
         let title = format!("got-{count}");
         if process.number == 0 {
+            if is_paired {
+                let peer = port.target((1, 0))?.endpoint;
+                port.lane.pair_next(peer);
+            }
             (port.sent((1, 0))..count).try_for_each(|_| port.send((1, 0), 8))?;
             process.wait(1, &title);
         } else {

@@ -44,10 +44,15 @@ impl<T: Copy + PartialEq> Posted<T> {
     }
 
     /// What `take` would give, if that is quick to find.
+    #[inline(always)]
     pub fn peek(&self, message: Envelope) -> Option<T> {
         let mut first_few = self.recent.as_slice().iter().take(SHALLOW);
-        let indexed = self.find_indexed(message).map(|(_, _, value)| value);
-        indexed.or_else(|| Some(first_few.find(|(pattern, _)| pattern.takes(message))?.1))
+        if !self.indexed.is_empty()
+            && let Some((_, _, value)) = self.find_indexed(message)
+        {
+            return Some(value);
+        }
+        Some(first_few.find(|(pattern, _)| pattern.takes(message))?.1)
     }
 
     /// The receive that was posted last, if it is at hand.
@@ -69,7 +74,7 @@ impl<T: Copy + PartialEq> Posted<T> {
     }
 
     /// Removes the oldest receive that takes `message`.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, message: Envelope) -> Option<T> {
         if !self.indexed.is_empty()
             && let Some(value) = self.take_indexed(message)
@@ -98,7 +103,7 @@ impl<T: Copy + PartialEq> Posted<T> {
         Some(value)
     }
 
-    #[inline]
+    #[inline(never)]
     fn find_indexed(&self, message: Envelope) -> Option<(Envelope, Node, T)> {
         let shapes = (0..Envelope::SHAPES).filter(|&shape| self.indexed_of_shape[shape] > 0);
         let candidates = shapes.filter_map(|shape| {
