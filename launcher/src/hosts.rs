@@ -46,6 +46,15 @@ pub fn parse_count(text: &str) -> Result<usize> {
     count.with_context(|| format!("{text:?} is not a number from 1 to {MAX_RANKS}"))
 }
 
+/// Refuses what cannot be the name of a host or user.
+pub fn check_name(name: &str) -> Result<()> {
+    // ssh would take a leading dash for an option.
+    let is_allowed = |c: char| c.is_alphanumeric() || "-._:%@\\".contains(c);
+    let is_name = !name.is_empty() && !name.starts_with('-') && name.chars().all(is_allowed);
+    ensure!(is_name, "{name:?} is not a name of a host or user");
+    Ok(())
+}
+
 fn parse_file(text: &str) -> Result<Vec<Host>> {
     let lines = text.lines().flat_map(|line| line.split('\r'));
     let mut hosts = Vec::new();
@@ -85,12 +94,7 @@ fn parse_entry(entry: &str) -> Result<Host> {
             _ => bail!("{field:?} is not slots=N, max_slots=N or user=NAME"),
         }
     }
-    for name in user.into_iter().chain([name]) {
-        // ssh would take a leading dash for an option.
-        let is_allowed = |c: char| c.is_alphanumeric() || "-._:%@\\".contains(c);
-        let is_name = !name.is_empty() && !name.starts_with('-') && name.chars().all(is_allowed);
-        ensure!(is_name, "{name:?} is not a name of a host or user");
-    }
+    user.into_iter().chain([name]).try_for_each(check_name)?;
     Ok(Host {
         name: name.into(),
         user: user.map(String::from),

@@ -3,7 +3,8 @@
 //! The process that the user starts runs the `job`: it serves PMI, prints the ranks' output and
 //! decides how the job ends. Each node has an `agent`, which starts that node's ranks, relays their
 //! bytes, and kills all that descends from it when its `channel` closes. An agent is a fork of
-//! `mpiexec` on this machine and `ssh HOST mpiexec --agent` on another. Each is one thread around one `poll`.
+//! `mpiexec` on this machine, and `mpiexec --agent` under ssh or srun on another. Each is one thread
+//! around one `poll`.
 
 mod agent;
 mod channel;
@@ -12,6 +13,7 @@ mod job;
 mod message;
 mod options;
 mod plan;
+mod slurm;
 mod sys;
 
 use std::ffi::OsString;

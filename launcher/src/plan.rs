@@ -1,6 +1,6 @@
 //! Turns options into a plan: which nodes there are, and which program each rank runs on which.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::net::IpAddr;
 use std::{env, fmt};
@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use crate::hosts::{Host, MAX_RANKS};
 use crate::message::Program;
 use crate::options::{Launcher, Options, Section};
+use crate::slurm;
 
 pub struct Plan {
     pub placer: Placer,
@@ -30,6 +31,8 @@ pub struct Node {
     pub name: String,
     pub user: Option<String>,
     pub is_remote: bool,
+    /// Whether it is reached by srun, and not by ssh.
+    pub uses_srun: bool,
 }
 
 /// The ranks of one `MPI_COMM_WORLD`.
@@ -48,11 +51,17 @@ pub struct Place {
 
 impl Plan {
     pub fn new(options: &Options) -> Result<Self> {
-        let nodes = Nodes::new(options.launcher);
+        let allocation = slurm::allocation()?;
+        ensure!(
+            options.launcher != Launcher::Slurm || !allocation.is_empty(),
+            "-launcher slurm: this is not inside a Slurm allocation"
+        );
+        let nodes = Nodes::new(options.launcher, &allocation);
         let first = options.sections.first().map(|section| &section.hosts);
         let named = [&options.hosts]
             .into_iter()
             .chain(first)
+            .chain([&allocation])
             .find(|hosts| !hosts.is_empty());
         let hosts = slots(named.unwrap_or(&vec![nodes.this_host()]), options);
         let cpus = || rustix::thread::sched_getaffinity(None).map_or(1, |set| set.count() as usize);
@@ -136,15 +145,18 @@ struct Nodes {
     by_name: HashMap<String, usize>,
     own_name: String,
     launcher: Launcher,
+    /// The hosts that Slurm has given us, by their names in lower case.
+    allocated: HashSet<String>,
 }
 
 impl Nodes {
-    fn new(launcher: Launcher) -> Self {
+    fn new(launcher: Launcher, allocation: &[Host]) -> Self {
         Self {
             list: Vec::new(),
             by_name: HashMap::new(),
             own_name: rustix::system::uname().nodename().to_string_lossy().into(),
             launcher,
+            allocated: allocation.iter().map(|it| it.name.to_lowercase()).collect(),
         }
     }
 
@@ -166,7 +178,11 @@ impl Nodes {
         let is_remote = match self.launcher {
             Launcher::Auto => !is_own && !is_loopback,
             Launcher::Fork => false,
-            Launcher::Ssh => true,
+            Launcher::Ssh | Launcher::Slurm => true,
+        };
+        let uses_srun = match self.launcher {
+            Launcher::Auto => is_remote && self.allocated.contains(&host.name.to_lowercase()),
+            launcher => launcher == Launcher::Slurm,
         };
         let name = if is_own && !is_remote {
             &self.own_name
@@ -178,6 +194,7 @@ impl Nodes {
                 name: name.clone(),
                 user: host.user.clone(),
                 is_remote,
+                uses_srun,
             });
             self.list.len() - 1
         })
@@ -189,7 +206,7 @@ fn slots(hosts: &[Host], options: &Options) -> Vec<Host> {
     let Some(slots) = options.per_node else {
         return hosts.to_vec();
     };
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     let distinct = hosts
         .iter()
         .filter(|host| seen.insert(host.name.to_lowercase()));

@@ -53,6 +53,8 @@ settings! {
         "The path of a file that gives the network's shape and where each host is in it.";
     CONNECT_TIMEOUT = "MPIR_CONNECT_TIMEOUT", "120",
         "Seconds that `MPI_Comm_connect` waits for the owner of a port to accept.";
+    PMIX_LIBRARY = mpir_pmi::PMIX_LIBRARY_VARIABLE, "libpmix.so.2",
+        "The library to load under a launcher that speaks PMIx.";
     LOG = "MPIR_LOG", "off",
         "What to log to standard error: a level such as `debug`, or `target=level` pairs.";
 }

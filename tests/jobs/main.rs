@@ -16,5 +16,6 @@ mod mpi4py;
 mod one_sided;
 mod p2p;
 mod placement;
+mod schedulers;
 mod shmem;
 mod tcp;

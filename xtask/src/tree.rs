@@ -1,5 +1,6 @@
 //! An installed MPI (`bin`, `include`, `lib`), and how ours is built and laid out as one.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -110,6 +111,12 @@ impl Tree {
         command.env_remove("LD_LIBRARY_PATH");
         command.envs(self.root_variable.map(|name| (name, &self.root)));
         command
+    }
+
+    /// A value for `PATH`: the tree's `bin`, then what we have.
+    pub fn search_path(&self) -> OsString {
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        [self.path("bin").into(), inherited].join(":".as_ref())
     }
 
     /// For a tree whose programs find it only through a variable.

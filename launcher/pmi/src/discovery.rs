@@ -22,10 +22,9 @@ pub const SOCKET_VARIABLE: &str = "MPIR_PMI_SOCKET";
 pub const CPU_VARIABLE: &str = "MPIR_START_CPU";
 
 /// Variables by which launchers show themselves. The value `1` in a size means a job of one.
-const LAUNCHER_VARIABLES: [&str; 7] = [
+const LAUNCHER_VARIABLES: [&str; 6] = [
     "PMI_SIZE",
     "PMI_PORT",
-    "PMIX_NAMESPACE",
     "OMPI_COMM_WORLD_SIZE",
     "SLURM_STEP_NUM_TASKS",
     "PALS_RANKID",
@@ -41,10 +40,26 @@ pub(crate) struct Launcher {
     pub size: usize,
 }
 
-/// The launcher that started this process, if one did.
+/// Whether this process is a rank under a launcher that speaks PMIx and not PMI-1.
+///
+/// A program that an initialised rank starts has the same variables, and must not speak in its name.
+pub(crate) fn is_pmix_rank() -> bool {
+    let (None, Ok(job)) = (env::var_os("PMI_FD"), env::var("PMIX_NAMESPACE")) else {
+        return false;
+    };
+    let has_joined = |pid| {
+        fs::read_to_string(format!("/proc/{pid}/maps")).is_ok_and(|maps| maps.contains("/libpmix"))
+    };
+    !ancestors_given(format!("PMIX_NAMESPACE={job}")).any(has_joined)
+}
+
+/// The launcher that started this process and speaks PMI-1, if there is one.
 pub(crate) fn find() -> Result<Option<Launcher>> {
     if env::var_os("PMI_FD").is_none() {
-        return refuse_unknown_launchers().map(|()| None);
+        return match env::var_os("PMIX_NAMESPACE") {
+            Some(_) => Ok(None),
+            None => refuse_unknown_launchers().map(|()| None),
+        };
     }
     let descriptor = number("PMI_FD", RawFd::MAX as usize, "a descriptor")? as RawFd;
     let size = number("PMI_SIZE", i32::MAX as usize, "a number of ranks")?;
@@ -123,22 +138,26 @@ fn inherit(descriptor: RawFd, inode: Option<&str>) -> Result<Option<UnixStream>>
 ///
 /// Only the first has an ancestor that was given the descriptor and has marked it close-on-exec.
 fn an_ancestor_has_joined(descriptor: RawFd) -> bool {
-    let field = |file: String, name: &str, radix| {
-        let text = fs::read_to_string(file).ok()?;
-        let value = text.lines().find_map(|line| line.strip_prefix(name))?;
-        u32::from_str_radix(value.trim(), radix).ok()
-    };
+    ancestors_given(format!("PMI_FD={descriptor}"))
+        .filter_map(|pid| field(format!("/proc/{pid}/fdinfo/{descriptor}"), "flags:", 8))
+        .any(|flags| flags & OFlags::CLOEXEC.bits() != 0)
+}
+
+/// This process's parent, its parent and so on, for as long as they started with `assignment`.
+fn ancestors_given(assignment: String) -> impl Iterator<Item = String> {
     let parent =
         |pid: &String| Some(field(format!("/proc/{pid}/status"), "PPid:", 10)?.to_string());
-    let setting = format!("PMI_FD={descriptor}");
-    let was_given = |pid: &String| {
+    let was_given = move |pid: &String| {
         let variables = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
         variables
             .split(|&byte| byte == 0)
-            .any(|variable| variable == setting.as_bytes())
+            .any(|variable| variable == assignment.as_bytes())
     };
-    let ancestors = iter::successors(parent(&"self".into()), parent).take_while(was_given);
-    ancestors
-        .filter_map(|pid| field(format!("/proc/{pid}/fdinfo/{descriptor}"), "flags:", 8))
-        .any(|flags| flags & OFlags::CLOEXEC.bits() != 0)
+    iter::successors(parent(&"self".into()), parent).take_while(was_given)
+}
+
+fn field(file: String, name: &str, radix: u32) -> Option<u32> {
+    let text = fs::read_to_string(file).ok()?;
+    let value = text.lines().find_map(|line| line.strip_prefix(name))?;
+    u32::from_str_radix(value.trim(), radix).ok()
 }

@@ -1,5 +1,6 @@
 //! What can go wrong between a rank and its launcher.
 
+use crate::PMIX_LIBRARY_VARIABLE;
 use crate::wire::MAX_LINE;
 
 /// The result of a PMI operation.
@@ -37,10 +38,14 @@ pub enum Error {
     )]
     DescriptorClosed(i32),
     #[error(
-        "{0} shows that a launcher started this process, but it offers no PMI-1 connection \
-         (PMI_FD): use mpir's mpiexec, Hydra, or `srun --mpi=pmi2`"
+        "{0} shows that a launcher started this process, but it offers neither PMI-1 (PMI_FD) \
+         nor PMIx: use mpir's mpiexec, Hydra, `srun --mpi=pmi2` or `srun --mpi=pmix`"
     )]
     UnknownLauncher(&'static str),
+    #[error("cannot load the PMIx library: {0}; set {PMIX_LIBRARY_VARIABLE} to its path")]
+    NoPmixLibrary(String),
+    #[error("the name is too long for this launcher")]
+    NameTooLong,
 }
 
 impl From<rustix::io::Errno> for Error {

@@ -1,6 +1,8 @@
 //! Which node each rank runs on, kept as compact as `PMI_process_mapping` writes it.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::hash::Hash;
 use std::ops::Range;
 
 /// The key under which a launcher offers the layout.
@@ -47,6 +49,16 @@ impl HostLayout {
             }
         }
         Self::from_triples(triples, nodes.len())
+    }
+
+    /// The same from any labels for the nodes, which are numbered as they first appear.
+    pub fn from_labels(labels: Vec<impl Hash + Eq>) -> Option<Self> {
+        let mut numbers = HashMap::new();
+        let number = |label| {
+            let next = numbers.len();
+            *numbers.entry(label).or_insert(next)
+        };
+        Self::from_nodes(&Vec::from_iter(labels.into_iter().map(number)))
     }
 
     /// Reads `(vector,(first node,nodes,ranks on each),...)`; `None` for any other text.

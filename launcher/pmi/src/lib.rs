@@ -1,4 +1,5 @@
-//! PMI-1, the protocol between a rank and its launcher: the wire format, and the rank's side of it.
+//! The protocols between a rank and its launcher: PMI-1's wire format, and the rank's side of both
+//! PMI-1 and PMIx.
 //!
 //! A foreign launcher is sent plain PMI 1.1, one request at a time. Our own `mpiexec` also
 //! understands `join`, which answers all the opening questions at once, and `store` and `leave`,
@@ -9,6 +10,7 @@ mod connection;
 pub mod discovery;
 mod error;
 mod layout;
+mod pmix;
 mod secret;
 mod spawn;
 pub mod wire;
@@ -16,5 +18,6 @@ pub mod wire;
 pub use client::Client;
 pub use error::{Error, Result};
 pub use layout::{HostLayout, LAYOUT_KEY};
+pub use pmix::{PMIX_LIBRARY_VARIABLE, pmix_version};
 pub use secret::JobSecret;
 pub use spawn::{PARENT_ARGUMENT, SpawnCommand, SpawnRequest};

@@ -20,6 +20,7 @@ use super::cpus::Seat;
 use super::pmi::PmiLink;
 use super::rank::Rank;
 use crate::message::{Destination, Input, Launch, Program, RankSpec, expand};
+use crate::slurm;
 use crate::sys::{process, signals};
 
 /// Variables that describe a host or a login, and are not carried to another host.
@@ -89,8 +90,11 @@ impl Starter {
     fn variables(&self, program: &Program) -> BTreeMap<OsString, OsString> {
         let starts =
             |name: &OsStr, prefix: &str| name.as_encoded_bytes().starts_with(prefix.as_bytes());
-        let stays_behind =
-            |name: &OsStr| starts(name, "SSH_") || OF_ONE_HOST.iter().any(|own| name == *own);
+        let stays_behind = |name: &OsStr| {
+            starts(name, "SSH_")
+                || OF_ONE_HOST.iter().any(|own| name == *own)
+                || slurm::is_set_for_this_node(name)
+        };
         let inherited = program.inherited.iter().cloned();
         let inherited = inherited.filter(|(name, _)| !(self.is_remote && stays_behind(name)));
         let login = self.is_remote.then(env::vars_os).into_iter().flatten();

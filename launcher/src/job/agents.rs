@@ -1,4 +1,4 @@
-//! Starts an agent for each node, by fork or through ssh, and keeps the channel to it.
+//! Starts an agent for each node, by fork or through ssh or srun, and keeps the channel to it.
 
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -14,6 +14,7 @@ use crate::channel::Channel;
 use crate::message::Order;
 use crate::options::{AGENT_ARGUMENT, Options};
 use crate::plan::Node;
+use crate::slurm;
 use crate::sys::process;
 use crate::sys::signals::{self, Signals};
 
@@ -22,7 +23,7 @@ pub struct Link {
     pub node: Node,
     /// Until the agent has finished or is lost.
     pub channel: Option<Channel>,
-    /// The agent or its ssh, until it is reaped.
+    /// The agent or its ssh or srun, until it is reaped.
     pub child: Option<Pid>,
     /// Output that we have received and not yet confirmed.
     pub unconfirmed_output: usize,
@@ -40,6 +41,14 @@ impl Link {
         if let Some(channel) = self.channel.as_mut().filter(|_| self.node.is_remote) {
             channel.watch(limit);
             channel.send(&Order::Watch(limit));
+        }
+    }
+
+    /// Lets go of an agent that has finished. An ssh may linger for a forwarded connection, but a
+    /// killed srun would go down in Slurm's records as a cancelled step.
+    pub fn release(&mut self) {
+        if !self.node.uses_srun {
+            self.cut();
         }
     }
 
@@ -63,7 +72,7 @@ pub fn start(
     let (ours, theirs) = UnixStream::pair()?;
     let mut channel = Some(Channel::over_socket(ours)?);
     let child = if node.is_remote {
-        ssh(node, options, theirs.into(), limit)?
+        start_remote(remote_command(node, options)?, theirs.into(), limit)?
     } else {
         process::fork(|| {
             // An agent learns of our death when the last copy of our end closes.
@@ -84,8 +93,13 @@ pub fn start(
 }
 
 /// Runs this same program on `node`. All else that it needs, it reads from its channel.
-fn ssh(node: &Node, options: &Options, channel: OwnedFd, limit: Rlimit) -> Result<Pid> {
+fn remote_command(node: &Node, options: &Options) -> Result<Command> {
     let program = std::env::current_exe().context("cannot find my own path")?;
+    if node.uses_srun {
+        let mut command = slurm::srun(&node.name);
+        command.arg(program).arg(AGENT_ARGUMENT);
+        return Ok(command);
+    }
     let program = program.to_str().context("my own path is not UTF-8")?;
     let destination = match &node.user {
         Some(user) => format!("{user}@{}", node.name),
@@ -96,10 +110,14 @@ fn ssh(node: &Node, options: &Options, channel: OwnedFd, limit: Rlimit) -> Resul
     command
         .arg(&*shlex::try_quote(program)?)
         .arg(AGENT_ARGUMENT);
+    Ok(command)
+}
+
+fn start_remote(mut command: Command, channel: OwnedFd, limit: Rlimit) -> Result<Pid> {
     command.stdin(channel.try_clone()?).stdout(channel);
     let parent = rustix::process::getpid();
     let prepare = move || {
-        // It shares our terminal to ask for passwords, but must outlive a Ctrl-C to pass that on.
+        // An ssh shares our terminal to ask for passwords, but must outlive a Ctrl-C to pass that on.
         for signal in signals::ENDING.into_iter().chain(signals::USER) {
             signals::set_ignored(signal, true);
         }
@@ -110,6 +128,6 @@ fn ssh(node: &Node, options: &Options, channel: OwnedFd, limit: Rlimit) -> Resul
     };
     // SAFETY: the closure makes only system calls.
     let child = unsafe { command.pre_exec(prepare) }.spawn();
-    let child = child.with_context(|| format!("cannot run {}", options.ssh_command[0]))?;
+    let child = child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
     Ok(Pid::from_child(&child))
 }

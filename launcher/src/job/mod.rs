@@ -179,8 +179,7 @@ impl Job<'_> {
         };
         self.broadcast(&Order::Finish(patience));
         self.run_until(|job| job.links.iter().all(|link| link.channel.is_none()))?;
-        // An ssh may linger for a forwarded connection. A forked agent has nothing left to do.
-        self.links.iter_mut().for_each(Link::cut);
+        self.links.iter_mut().for_each(Link::release);
         self.run_until(|job| job.links.iter().all(|link| link.child.is_none()))?;
         process::kill_strays();
         self.console.close();

@@ -25,7 +25,10 @@ impl Job<'_> {
             self.take_actions();
         }
         if arrivals.closed && self.links[node].channel.is_some() {
-            let ssh = &self.options.ssh_command[0];
+            let ssh = match self.links[node].node.uses_srun {
+                true => "srun",
+                false => &self.options.ssh_command[0],
+            };
             match was_reached || !self.links[node].node.is_remote {
                 true => self.lose(node, "its agent died, or the connection was closed"),
                 false => self.lose(node, &format!("{ssh} could not start mpiexec there")),

@@ -71,11 +71,12 @@ pub struct Environment {
 /// How agents are started.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Launcher {
-    /// By fork for this host, and by ssh for others.
+    /// By fork for this host, by srun for those of a Slurm allocation, and by ssh for others.
     #[default]
     Auto,
     Fork,
     Ssh,
+    Slurm,
 }
 
 /// Reads a command line, and the variables that stand for options.

@@ -25,7 +25,7 @@ pub(super) struct Spec {
 pub(super) const OPTIONS: &[Spec] = &[
     option(&["n", "np", "c"], "N", "Run N ranks of this program [default: one a slot]",
         |p| p.text().and_then(|count| set(&mut p.section.count, Some(parse_count(&count)?)))),
-    option(&["hosts"], "A,B:SLOTS,...", "The hosts of the job",
+    option(&["hosts"], "A,B:SLOTS,...", "The hosts of the job [default: those of the Slurm allocation, or this one]",
         |p| p.text().and_then(|list| set(&mut p.options.hosts, hosts::parse_list(&list)?))),
     option(&["f", "hostfile", "machinefile", "machine"], "FILE", "The same, one a line: `NAME:SLOTS` or `NAME slots=SLOTS`",
         |p| p.word().and_then(|path| set(&mut p.options.hosts, hosts::read_file(path.as_ref())?))),
@@ -58,7 +58,7 @@ pub(super) const OPTIONS: &[Spec] = &[
         |p| set(&mut p.options.environment.only, Some(Vec::new()))),
     option(&["iface"], "NAME|SUBNET", "Use this network between hosts: sets MPIR_INTERFACE",
         |p| p.word().and_then(|name| add(&mut p.options.environment.set, [("MPIR_INTERFACE".into(), name)]))),
-    option(&["launcher", "bootstrap"], "auto|ssh|fork", "Reach hosts by ssh, or make each a node on this machine", launcher).or("auto"),
+    option(&["launcher", "bootstrap"], "auto|ssh|slurm|fork", "Reach hosts by ssh or srun, or make each a node on this machine", launcher).or("auto"),
     option(&["launcher-exec", "bootstrap-exec"], "COMMAND", "The ssh to use, with any options", ssh_command).or("ssh").from("MPIEXEC_SSH"),
     option(&["l", "prepend-rank", "tag-output"], "", "Start each line of output with its rank",
         |p| set(&mut p.options.label, Some("[%r] ".into()))),
@@ -164,8 +164,9 @@ fn launcher(parser: &mut Parser) -> Result<()> {
     parser.options.launcher = match parser.keyword()?.as_str() {
         "auto" => Launcher::Auto,
         "ssh" => Launcher::Ssh,
+        "slurm" => Launcher::Slurm,
         "fork" => Launcher::Fork,
-        _ => bail!("expected auto, ssh or fork"),
+        _ => bail!("expected auto, ssh, slurm or fork"),
     };
     Ok(())
 }

@@ -19,8 +19,8 @@ pub trait Bootstrap: Send + Sync {
     fn secret(&self) -> Result<JobSecret>;
     /// Stores a value for all ranks to see after the next barrier.
     fn put(&self, key: &str, value: &[u8]) -> Result<()>;
-    /// What a rank has stored. Implies `leave_barrier`.
-    fn get(&self, key: &str) -> Result<Option<Vec<u8>>>;
+    /// What rank `owner` has stored. Implies `leave_barrier`.
+    fn get(&self, owner: usize, key: &str) -> Result<Option<Vec<u8>>>;
     /// Enters a barrier of all ranks, having left the one before.
     fn enter_barrier(&self) -> Result<()>;
     /// Waits for the barrier that this rank is in, if it is in one.
@@ -66,8 +66,8 @@ impl Bootstrap for &'static Client {
         Ok(Client::put(self, key, value)?)
     }
 
-    fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        Ok(Client::get(self, key)?)
+    fn get(&self, owner: usize, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(Client::get(self, owner, key)?)
     }
 
     fn enter_barrier(&self) -> Result<()> {

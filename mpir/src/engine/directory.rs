@@ -16,6 +16,8 @@ use super::machine;
 use crate::dynamic::meeting::{decode, encode};
 use crate::{Result, error};
 
+const LAYOUT_KEY: &str = "mpir-layout";
+
 /// What a process knows of others. It asks the launcher only when it must.
 pub struct Directory {
     bootstrap: Arc<dyn Bootstrap>,
@@ -23,6 +25,8 @@ pub struct Directory {
     size: usize,
     secret: OnceLock<JobSecret>,
     layout: OnceLock<HostLayout>,
+    /// The launcher gave no layout, and the ranks have not yet met to share one.
+    must_share_layout: AtomicBool,
     cards: DashMap<Lpid, Arc<Card>, FxBuildHasher>,
     /// Processes of other jobs, whose lpids follow the job's own.
     strangers: RwLock<indexmap::IndexSet<GlobalId>>,
@@ -43,13 +47,13 @@ pub(crate) struct Card {
 
 impl Directory {
     pub(super) fn new(bootstrap: Arc<dyn Bootstrap>) -> Self {
+        let layout = bootstrap.host_layout();
         Self {
             rank: bootstrap.rank(),
             size: bootstrap.size(),
             secret: OnceLock::new(),
-            layout: bootstrap
-                .host_layout()
-                .map_or_else(OnceLock::new, OnceLock::from),
+            must_share_layout: AtomicBool::new(layout.is_none()),
+            layout: layout.map_or_else(OnceLock::new, OnceLock::from),
             cards: DashMap::with_hasher_and_shard_amount(FxBuildHasher, 4),
             strangers: RwLock::default(),
             keys: RwLock::default(),
@@ -80,17 +84,14 @@ impl Directory {
         Ok(self.card(lpid)?.host_name.clone())
     }
 
-    /// Which of the job's ranks share a host. Unless the launcher says, this asks for every card.
+    /// Which of the job's ranks share a host. This asks for every card if the launcher did not
+    /// say, and the ranks have not met: in a program that uses sessions alone.
     pub fn host_layout(&self) -> Result<&HostLayout> {
         if let Some(layout) = self.layout.get() {
             return Ok(layout);
         }
-        let mut numbers = FxHashMap::default();
-        let hosts = (0..self.size as Lpid).map(|rank| {
-            let next = numbers.len();
-            Ok(*numbers.entry(self.card(rank)?.host).or_insert(next))
-        });
-        let layout = HostLayout::from_nodes(&hosts.collect::<Result<Vec<_>>>()?);
+        let hosts = (0..self.size as Lpid).map(|rank| Ok(self.card(rank)?.host));
+        let layout = HostLayout::from_labels(hosts.collect::<Result<_>>()?);
         Ok(self.layout.get_or_init(|| layout.expect("a job has ranks")))
     }
 
@@ -212,6 +213,25 @@ impl Directory {
         self.bootstrap.enter_barrier()
     }
 
+    /// Waits until every rank has published. If the launcher gave no layout, rank 0 reads every card
+    /// and tells the others, so that they need not.
+    pub(super) fn meet(&self) -> Result<()> {
+        self.bootstrap.leave_barrier()?;
+        if !self.must_share_layout.swap(false, Relaxed) {
+            return Ok(());
+        }
+        if self.rank == 0 {
+            let layout = self.host_layout()?.to_string();
+            self.bootstrap.put(LAYOUT_KEY, layout.as_bytes())?;
+        }
+        self.bootstrap.enter_barrier()?;
+        let text = self.bootstrap.get(0, LAYOUT_KEY)?.unwrap_or_default();
+        let layout = HostLayout::parse(&String::from_utf8_lossy(&text), self.size);
+        let layout = layout.ok_or_else(|| error!(Other, "rank 0 has published no host layout"))?;
+        self.layout.get_or_init(|| layout);
+        Ok(())
+    }
+
     fn secret(&self) -> Result<&JobSecret> {
         match self.secret.get() {
             Some(secret) => Ok(secret),
@@ -227,7 +247,8 @@ impl Directory {
             return Ok(Arc::clone(&card));
         }
         let bytes = if self.is_in_job(lpid) {
-            self.bootstrap.get(&card_key(lpid))?
+            tracing::debug!(rank = self.rank, "fetching the address of rank {lpid}");
+            self.bootstrap.get(lpid as usize, &card_key(lpid))?
         } else {
             None
         };

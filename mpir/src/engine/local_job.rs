@@ -79,7 +79,7 @@ impl Bootstrap for Member {
         Ok(())
     }
 
-    fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+    fn get(&self, _owner: usize, key: &str) -> Result<Option<Vec<u8>>> {
         let value = || self.job.state.lock().values.get(key).cloned();
         match value() {
             None => self.leave_barrier().map(|()| value()),

@@ -142,7 +142,7 @@ impl Engine {
 
     /// Waits until every rank has opened its engine, and checks that they can reach each other.
     pub fn meet(&self) -> Result<()> {
-        self.directory.bootstrap().leave_barrier()?;
+        self.directory.meet()?;
         Ok(self.devices.check_reach()?)
     }
 

@@ -29,9 +29,9 @@ fn job_of(options: &str, script: &str) -> Command {
 
 /// Makes `command` run `script` with our tools on its `PATH`, and `$RANK` as above.
 fn add_shell<'c>(command: &'c mut Command, script: &str) -> &'c mut Command {
-    let path = std::env::var("PATH").unwrap();
-    let path = format!("{}:{path}", tree().path("bin").display());
-    command.env("PATH", path).env("RANK", PMI_RANK);
+    command
+        .env("PATH", tree().search_path())
+        .env("RANK", PMI_RANK);
     command.args(["bash", "-o", "pipefail", "-c", script])
 }
 

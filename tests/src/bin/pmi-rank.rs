@@ -54,13 +54,16 @@ fn exchange(pmi: &Client) -> Result<()> {
     ));
     pmi.barrier_in()?;
     let next = (rank + 1) % size;
-    assert_eq!(pmi.get(&format!("value-{next}"))?, Some(value_of(next)));
-    assert_eq!(pmi.get("nobody-put-this")?, None);
+    assert_eq!(
+        pmi.get(next, &format!("value-{next}"))?,
+        Some(value_of(next))
+    );
+    assert_eq!(pmi.get(next, "nobody-put-this")?, None);
     assert_eq!(pmi.parent_greeting()?, None);
     let secret = pmi.job_secret()?.to_hex().into_bytes();
     pmi.put(&format!("secret-{rank}"), &secret)?;
     pmi.barrier_in()?;
-    assert_eq!(pmi.get(&format!("secret-{next}"))?, Some(secret));
+    assert_eq!(pmi.get(next, &format!("secret-{next}"))?, Some(secret));
     let node = pmi.host_layout().expect("a layout").node_of(rank);
     println!("{rank}/{size} app {} node {node}", pmi.appnum());
     Ok(())

@@ -7,9 +7,10 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, io};
 
-use super::Client;
+use super::{Client, Link};
 use crate::connection::succeeded;
 use crate::discovery::Launcher;
+use crate::pmix::Pmix;
 use crate::wire::{Line, MAX_LINE};
 use crate::{Error, PARENT_ARGUMENT, Result, SpawnCommand, SpawnRequest};
 
@@ -57,23 +58,29 @@ impl Client {
             );
             command.info.push(("wdir".into(), folder.into()));
         }
-        let blocks = request.encode(self.is_own)?;
+        let (connection, is_own) = match &self.link {
+            Link::Own(connection) => (connection, true),
+            Link::Foreign(connection) => (connection, false),
+            Link::Pmix(pmix) => return pmix.spawn(&request.commands, greeting),
+        };
+        let blocks = request.encode(is_own)?;
         if blocks.is_empty() {
             return Ok(());
         }
         if blocks.iter().any(|block| block.len() > MAX_LINE) {
             return Err(Error::LineTooLong);
         }
-        let reply = self
-            .connection
-            .exchange(blocks.concat().as_bytes(), "spawn_result")?;
+        let reply = connection.exchange(blocks.concat().as_bytes(), "spawn_result")?;
         succeeded("spawn", reply).map(drop)
     }
 
     /// What the job that spawned this one gave to [`spawn`](Self::spawn), if one did.
     pub fn parent_greeting(&self) -> Result<Option<Vec<u8>>> {
+        if let Link::Pmix(_) = self.link {
+            return Pmix::parent_greeting();
+        }
         match env::var_os("PMI_SPAWNED").filter(|flag| flag != "0") {
-            Some(_) => self.fetch(PARENT_KEY),
+            Some(_) => self.fetch(self.rank, PARENT_KEY),
             None => Ok(None),
         }
     }
@@ -81,50 +88,68 @@ impl Client {
     /// Says whether this process is connected to another job. Our launcher lets a job of which
     /// none is fail alone, and outlive the failures of others. Spawning connects both sides.
     pub fn set_connected(&self, is_connected: bool) -> Result<()> {
-        if !self.is_own {
+        let Link::Own(connection) = &self.link else {
             return Ok(());
-        }
+        };
         let request = Line::new("connected").with("is", is_connected);
-        self.connection.ask(&request, "connected_result").map(drop)
+        connection.ask(&request, "connected_result").map(drop)
     }
 
     /// Gives `port` a name for all jobs of this launcher. Refused if the name is in use.
     pub fn publish_name(&self, service: &[u8], port: &[u8]) -> Result<()> {
-        let request = named("publish_name", service).with("port", hex::encode(port));
-        self.connection
-            .ask(&self.within_limit(request)?, "publish_result")
-            .map(drop)
+        let (name, port) = (name_of(service), hex::encode(port));
+        let connection = match &self.link {
+            Link::Own(connection) | Link::Foreign(connection) => connection,
+            Link::Pmix(pmix) => return pmix.publish(&name, &port),
+        };
+        let request = self.within_limit(named("publish_name", &name).with("port", port))?;
+        connection.ask(&request, "publish_result").map(drop)
     }
 
     /// The port that has this name.
     pub fn lookup_name(&self, service: &[u8]) -> Result<Option<Vec<u8>>> {
-        let request = self.within_limit(named("lookup_name", service))?;
-        let reply = self
-            .connection
-            .exchange(request.as_bytes(), "lookup_result")?;
-        let port = reply.get("port").filter(|_| reply.failure().is_none());
+        let name = name_of(service);
+        let port = match &self.link {
+            Link::Own(connection) | Link::Foreign(connection) => {
+                let request = self.within_limit(named("lookup_name", &name))?;
+                let reply = connection.exchange(request.as_bytes(), "lookup_result")?;
+                let port = reply.get("port").filter(|_| reply.failure().is_none());
+                port.map(String::from)
+            }
+            Link::Pmix(pmix) => pmix.lookup(&name)?,
+        };
         let port = port.map(hex::decode).transpose();
         port.map_err(|_| Error::BadValue(String::from_utf8_lossy(service).into()))
     }
 
     /// Withdraws a name. Refused if it is not in use.
     pub fn unpublish_name(&self, service: &[u8]) -> Result<()> {
-        let request = self.within_limit(named("unpublish_name", service))?;
-        self.connection.ask(&request, "unpublish_result").map(drop)
+        let name = name_of(service);
+        let connection = match &self.link {
+            Link::Own(connection) | Link::Foreign(connection) => connection,
+            Link::Pmix(pmix) => return pmix.unpublish(&name),
+        };
+        let request = self.within_limit(named("unpublish_name", &name))?;
+        connection.ask(&request, "unpublish_result").map(drop)
     }
 
     /// A launcher ends the whole job over a line that is too long for it.
     fn within_limit(&self, request: Line) -> Result<Line> {
-        if request.as_bytes().len() >= if self.is_own { MAX_LINE } else { 1024 } {
-            return Err(Error::Refused {
-                request: request.command().into(),
-                reason: "the name is too long".into(),
-            });
+        let limit = match self.link {
+            Link::Own(_) => MAX_LINE,
+            _ => 1024,
+        };
+        match request.as_bytes().len() < limit {
+            true => Ok(request),
+            false => Err(Error::NameTooLong),
         }
-        Ok(request)
     }
 }
 
-fn named(command: &str, service: &[u8]) -> Line {
-    Line::new(command).with("service", format!("mpir-{}", hex::encode(service)))
+fn name_of(service: &[u8]) -> String {
+    format!("mpir-{}", hex::encode(service))
+}
+
+fn named(command: &str, name: &str) -> Line {
+    Line::new(command).with("service", name)
 }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use crate::connection::Connection;
 use crate::discovery::{self, Launcher};
+use crate::pmix::Pmix;
 use crate::wire::{Line, MAX_LINE, is_word};
 use crate::{Error, HostLayout, JobSecret, LAYOUT_KEY, Result};
 
@@ -20,12 +21,20 @@ const COUNT_DIGITS: usize = 8;
 /// Only [`barrier_out`](Self::barrier_out) and the calls that say they imply it wait for other
 /// ranks. Make one for the life of the process: a launcher takes each rank's greeting once.
 pub struct Client {
-    connection: Connection,
-    is_own: bool,
+    link: Link,
     rank: usize,
     size: usize,
     job: Job,
     secret: OnceLock<JobSecret>,
+}
+
+/// How the launcher is reached.
+enum Link {
+    /// PMI-1 with our additions.
+    Own(Connection),
+    /// Plain PMI-1.
+    Foreign(Connection),
+    Pmix(Box<Pmix>),
 }
 
 /// What the opening exchange tells.
@@ -41,6 +50,9 @@ struct Job {
 impl Client {
     /// Greets the launcher that started this process. `None` means a job of one.
     pub fn from_env() -> Result<Option<Self>> {
+        if discovery::is_pmix_rank() {
+            return Self::greet_pmix().map(Some);
+        }
         discovery::find()?.map_or(Ok(None), Self::greet)
     }
 
@@ -83,7 +95,8 @@ impl Client {
             return Ok(*secret);
         }
         self.barrier_out()?;
-        let secret = self.get_word(SECRET_KEY)?.and_then(|hex| hex.parse().ok());
+        let secret = self.get_word(0, SECRET_KEY)?;
+        let secret = secret.and_then(|hex| hex.parse().ok());
         let secret = secret.ok_or_else(|| Error::BadValue(SECRET_KEY.into()))?;
         Ok(*self.secret.get_or_init(|| secret))
     }
@@ -98,66 +111,104 @@ impl Client {
             .try_for_each(|(key, word)| self.put_word(key, word))
     }
 
-    /// What a rank put under `key`. Implies [`barrier_out`](Self::barrier_out).
-    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+    /// What rank `owner` put under `key`. Implies [`barrier_out`](Self::barrier_out).
+    ///
+    /// A PMIx launcher may wait for ever for a key that was not put.
+    pub fn get(&self, owner: usize, key: &str) -> Result<Option<Vec<u8>>> {
         self.check_key(key)?;
         self.barrier_out()?;
-        self.fetch(key)
+        self.fetch(owner, key)
     }
 
     /// Enters a barrier of all ranks without waiting for it, having left the one before.
     pub fn barrier_in(&self) -> Result<()> {
-        self.connection.enter_barrier()
+        match &self.link {
+            Link::Own(connection) | Link::Foreign(connection) => connection.enter_barrier(),
+            Link::Pmix(pmix) => pmix.enter_barrier(),
+        }
     }
 
     /// Waits until every rank has entered the barrier that this one is in, if it is in one.
     pub fn barrier_out(&self) -> Result<()> {
-        self.connection.leave_barrier()
+        match &self.link {
+            Link::Own(connection) | Link::Foreign(connection) => connection.leave_barrier(),
+            Link::Pmix(pmix) => pmix.leave_barrier(),
+        }
     }
 
     /// Asks the launcher to end the job with this status. The caller flushes its output first,
     /// and exits afterwards.
     pub fn abort(&self, code: i32) {
         let request = Line::new("abort").with("exitcode", code);
-        // A launcher that cannot be reached has ended the job already.
-        let _ = self.connection.interject(request.as_bytes());
+        match &self.link {
+            // A launcher that cannot be reached has ended the job already.
+            Link::Own(connection) | Link::Foreign(connection) => {
+                drop(connection.interject(request.as_bytes()))
+            }
+            Link::Pmix(pmix) => pmix.abort(code),
+        }
     }
 
     /// Tells the launcher that this rank may now exit without harm to the others.
     ///
     /// Under a foreign launcher, implies [`barrier_out`](Self::barrier_out).
     pub fn finalize(&self) -> Result<()> {
-        if self.is_own {
-            return self.connection.tell(&Line::new("leave"));
+        match &self.link {
+            Link::Own(connection) => connection.tell(&Line::new("leave")),
+            Link::Foreign(connection) => {
+                connection.leave_barrier()?;
+                let request = Line::new("finalize");
+                connection.ask(&request, "finalize_ack").map(drop)
+            }
+            Link::Pmix(pmix) => pmix.leave_barrier().and_then(|()| pmix.finalize()),
         }
-        self.barrier_out()?;
-        let request = Line::new("finalize");
-        self.connection.ask(&request, "finalize_ack").map(drop)
     }
 
     fn greet(launcher: Launcher) -> Result<Option<Self>> {
-        let (is_own, rank, size) = (launcher.inode.is_some(), launcher.rank, launcher.size);
+        let (rank, size) = (launcher.rank, launcher.size);
         let connection = Connection::new(launcher.socket);
-        let (job, secret) = match launcher.inode {
-            Some(inode) => match Job::join(&connection, &inode, size)? {
-                Some((job, secret)) => (job, OnceLock::from(secret)),
-                None => return Ok(None),
-            },
-            None => (Job::enquire(&connection, size)?, OnceLock::new()),
+        let Some(inode) = launcher.inode else {
+            let job = Job::enquire(&connection, size)?;
+            return Self::under_foreign(Link::Foreign(connection), rank, size, job).map(Some);
         };
-        let client = Self {
-            connection,
-            is_own,
+        let joined = Job::join(&connection, &inode, size)?;
+        Ok(joined.map(|(job, secret)| Self {
+            link: Link::Own(connection),
             rank,
             size,
             job,
-            secret,
+            secret: secret.into(),
+        }))
+    }
+
+    fn greet_pmix() -> Result<Self> {
+        let pmix = Pmix::join()?;
+        let (rank, size) = (pmix.rank(), pmix.size()?);
+        let job = Job {
+            name: pmix.job_name(),
+            appnum: pmix.appnum(),
+            universe_size: pmix.universe_size().filter(|&size| size > 0),
+            layout: pmix.host_layout(size),
+            max_key: 256,
+            max_value: MAX_LINE / 16,
         };
-        if !is_own && rank == 0 {
+        Self::under_foreign(Link::Pmix(Box::new(pmix)), rank, size, job)
+    }
+
+    /// Such a launcher makes no secret for the job, so rank 0 does.
+    fn under_foreign(link: Link, rank: usize, size: usize, job: Job) -> Result<Self> {
+        let client = Self {
+            link,
+            rank,
+            size,
+            job,
+            secret: OnceLock::new(),
+        };
+        if rank == 0 {
             let secret = JobSecret::random()?;
             client.put_word(SECRET_KEY, &client.secret.get_or_init(|| secret).to_hex())?;
         }
-        Ok(Some(client))
+        Ok(client)
     }
 
     /// The keys and words that stand for a value. The first word tells how many more there are.
@@ -176,15 +227,15 @@ impl Client {
             .collect())
     }
 
-    fn fetch(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        let Some(first) = self.get_word(&format!("{key}.0"))? else {
+    fn fetch(&self, owner: usize, key: &str) -> Result<Option<Vec<u8>>> {
+        let Some(first) = self.get_word(owner, &format!("{key}.0"))? else {
             return Ok(None);
         };
         let damaged = || Error::BadValue(key.into());
         let (more, text) = first.split_once(':').ok_or_else(damaged)?;
         let mut text = text.to_owned();
         for index in 1..=more.parse::<usize>().map_err(|_| damaged())? {
-            let piece = self.get_word(&format!("{key}.{index}"))?;
+            let piece = self.get_word(owner, &format!("{key}.{index}"))?;
             text += &piece.ok_or_else(damaged)?;
         }
         hex::decode(text).map(Some).map_err(|_| damaged())
@@ -201,15 +252,20 @@ impl Client {
 
     fn put_word(&self, key: &str, value: &str) -> Result<()> {
         let request = |command| keyed(command, &self.job.name, key).with("value", value);
-        if self.is_own {
-            self.connection.tell(&request("store"))
-        } else {
-            self.connection.ask(&request("put"), "put_result").map(drop)
+        match &self.link {
+            Link::Own(connection) => connection.tell(&request("store")),
+            Link::Foreign(connection) => connection.ask(&request("put"), "put_result").map(drop),
+            Link::Pmix(pmix) => pmix.put(key, value),
         }
     }
 
-    fn get_word(&self, key: &str) -> Result<Option<String>> {
-        get_word(&self.connection, &self.job.name, key)
+    fn get_word(&self, owner: usize, key: &str) -> Result<Option<String>> {
+        match &self.link {
+            Link::Own(connection) | Link::Foreign(connection) => {
+                get_word(connection, &self.job.name, key)
+            }
+            Link::Pmix(pmix) => pmix.get(owner, key),
+        }
     }
 }
 

@@ -1,0 +1,89 @@
+//! What `mpiexec` knows of Slurm: the hosts of the allocation that it runs in, and how to reach one.
+
+mod lists;
+
+use std::env;
+use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use crate::hosts::Host;
+
+const TASKS: &str = "SLURM_TASKS_PER_NODE";
+
+/// Of Slurm's variables, those by which srun finds its cluster and its job. Most of the others
+/// stand for options, and describe the user's tasks rather than our agent.
+const FOR_SRUN: [&str; 5] = [
+    "SLURM_JOB_ID",
+    "SLURM_CONF",
+    "SLURM_CONF_SERVER",
+    "SLURM_CLUSTER_NAME",
+    "SLURM_WORKING_CLUSTER",
+];
+
+/// What Slurm may set differently on each node of a job.
+const OF_ONE_NODE: [&str; 9] = [
+    "SLURMD_NODENAME",
+    "SLURM_NODEID",
+    "SLURM_CPUS_ON_NODE",
+    "SLURM_GPUS_ON_NODE",
+    "SLURM_TOPOLOGY_ADDR",
+    "CUDA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+    "ZE_AFFINITY_MASK",
+];
+
+/// The allocation's hosts, with a slot for each task. Outside one there are none.
+pub fn allocation() -> Result<Vec<Host>> {
+    let variable = |name| env::var(name).ok().filter(|text| !text.trim().is_empty());
+    let (Some(_), Some(tasks)) = (variable("SLURM_JOB_ID"), variable(TASKS)) else {
+        return Ok(Vec::new());
+    };
+    let slots = lists::parse_counts(&tasks).context(TASKS)?;
+    // Within a step the counts are the step's, which may have fewer nodes than the job.
+    for list in ["SLURM_JOB_NODELIST", "SLURM_STEP_NODELIST"] {
+        let names = variable(list).map(|text| lists::parse_names(&text).context(list));
+        if let Some(names) = names.transpose()?.filter(|it| it.len() == slots.len()) {
+            let host = |(name, slots)| Host {
+                name,
+                user: None,
+                slots,
+            };
+            return Ok(names.into_iter().zip(slots).map(host).collect());
+        }
+    }
+    bail!("{TASKS} is {tasks:?}, which does not fit the nodes in SLURM_JOB_NODELIST")
+}
+
+/// An srun that gives one program all that the job has on `node`. The caller adds the program.
+pub fn srun(node: &str) -> Command {
+    let mut srun = Command::new("srun");
+    for (name, _) in env::vars_os() {
+        let is_slurms = [b"SLURM_".as_slice(), b"SRUN_"]
+            .iter()
+            .any(|prefix| name.as_encoded_bytes().starts_with(prefix));
+        if is_slurms && !FOR_SRUN.iter().any(|kept| name == *kept) {
+            srun.env_remove(name);
+        }
+    }
+    srun.arg(format!("--nodelist={node}"))
+        .args(["--nodes=1", "--ntasks=1", "--overlap", "--cpu-bind=none"])
+        .args(["--mpi=none", "--quiet", "--job-name=mpir-agent"])
+        // As much as a login has. The job sends the ranks' variables itself.
+        .arg("--export=PATH,HOME,USER,LOGNAME")
+        // Without this, Slurm holds the agent's messages back until one has a newline.
+        .arg("--unbuffered");
+    // It would answer a Ctrl-C by itself, even one that it was started ignoring.
+    srun.process_group(0);
+    srun
+}
+
+/// For an agent: whether Slurm started it, and gave it a value of this node's own for `name`.
+pub fn is_set_for_this_node(name: &OsStr) -> bool {
+    OF_ONE_NODE.iter().any(|own| name == *own)
+        && env::var_os("SLURM_STEP_ID").is_some()
+        && env::var_os(name).is_some()
+}
