@@ -78,7 +78,8 @@ fn mpiexec_takes_its_hosts_from_the_allocation() {
         salloc --quiet -N3 --ntasks-per-node=2 mpiexec $1";
     let outcome = on_cluster("hosts", script);
     assert_ran_on(&["n08", "n08", "n09", "n09", "n10", "n10"], &outcome);
-    assert_eq!(outcome.stderr, "");
+    let is_expected = |line: &str| line.ends_with("lacks support for cpu binding");
+    assert!(outcome.stderr.lines().all(is_expected), "{outcome}");
 }
 
 #[test]
@@ -90,7 +91,7 @@ mpiexec -n 2 sh -c '[ $PMI_RANK = 0 ] || squeue --steps --noheader --format "%j 
 echo end
 END
         sbatch --quiet -N2 -n2 --output log batch
-        until grep -qs ^end log; do sleep 0.05; done; cat log"#;
+        until grep -qs ^end log; do sleep 0.05; done; grep -v "cpu binding" log"#;
     let outcome = on_cluster("hosts", script);
     outcome.assert_lines(["0 n08 n08", "1 n09 n09", "mpir-agent n09", "end"]);
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::hash::Hash;
+use std::iter::repeat_n;
 use std::ops::Range;
 
 /// The key under which a launcher offers the layout.
@@ -62,16 +63,25 @@ impl HostLayout {
     }
 
     /// Reads `(vector,(first node,nodes,ranks on each),...)`; `None` for any other text.
+    ///
+    /// Newer Hydras also write a bare node for one rank, and `[...]xN` to repeat some blocks.
     pub fn parse(text: &str, size: usize) -> Option<Self> {
-        let list = text.strip_prefix("(vector,(")?.strip_suffix("))")?;
-        let triple = |text: &str| {
-            let numbers = text
-                .split(',')
-                .map(|n| Some(n.parse::<u32>().ok()? as usize));
-            numbers.collect::<Option<Vec<_>>>()?.try_into().ok()
-        };
-        let triples: Option<Vec<_>> = list.split("),(").map(triple).collect();
-        Self::from_triples(triples?, size)
+        let mut rest = text.strip_prefix("(vector,")?.strip_suffix(')')?;
+        let mut runs = Vec::new();
+        while let Some((before, repeated)) = rest.split_once('[') {
+            let (inside, after) = repeated.split_once("]x")?;
+            let (times, after) = after.split_once(',').unwrap_or((after, ""));
+            runs.extend([(triples(before)?, 1), (triples(inside)?, number(times)?)]);
+            rest = after;
+        }
+        runs.push((triples(rest)?, 1));
+        runs.retain(|(triples, _)| !triples.is_empty());
+        // A layout starts again by itself.
+        if let [(_, times)] = &mut runs[..] {
+            *times = 1;
+        }
+        let passes = runs.iter().flat_map(|(run, times)| repeat_n(run, *times));
+        Self::from_triples(passes.flatten().copied(), size)
     }
 
     /// The number of ranks.
@@ -116,7 +126,10 @@ impl HostLayout {
     fn from_triples(triples: impl IntoIterator<Item = [usize; 3]>, size: usize) -> Option<Self> {
         let (mut blocks, mut period) = (Vec::new(), 0);
         for [first_node, count, per_node] in triples {
-            if period < size && count > 0 && per_node > 0 {
+            if period >= size {
+                break;
+            }
+            if count > 0 && per_node > 0 {
                 blocks.push(Block {
                     first_rank: period,
                     nodes: first_node..first_node + count,
@@ -159,6 +172,31 @@ impl fmt::Display for HostLayout {
         }
         f.write_str(")")
     }
+}
+
+/// The blocks in `list` that have ranks.
+fn triples(mut list: &str) -> Option<Vec<[usize; 3]>> {
+    let mut triples = Vec::new();
+    while !list.is_empty() {
+        let (triple, rest) = match list.strip_prefix('(') {
+            Some(block) => {
+                let (block, rest) = block.split_once(')')?;
+                let numbers: Vec<_> = block.split(',').map(number).collect::<Option<_>>()?;
+                (numbers.try_into().ok()?, rest.trim_start_matches(','))
+            }
+            None => {
+                let (node, rest) = list.split_once(',').unwrap_or((list, ""));
+                ([number(node)?, 1, 1], rest)
+            }
+        };
+        triples.extend(Some(triple).filter(|[_, count, each]| count * each > 0));
+        list = rest;
+    }
+    Some(triples)
+}
+
+fn number(text: &str) -> Option<usize> {
+    Some(text.parse::<u32>().ok()? as usize)
 }
 
 #[cfg(test)]
@@ -208,12 +246,25 @@ mod tests {
     }
 
     #[test]
+    fn hydras_repeats_are_read() {
+        for (text, nodes) in [
+            ("(vector,[(0,2,1)]x2)", &[0, 1, 0, 1][..]),
+            ("(vector,[(0,1,2),1]x2,0)", &[0, 0, 1, 0, 0, 1, 0]),
+            ("(vector,2,[0,1]x4000000000,3)", &[2, 0, 1, 0]),
+        ] {
+            assert_describes(&HostLayout::parse(text, nodes.len()).unwrap(), nodes);
+        }
+    }
+
+    #[test]
     fn other_text_is_no_layout() {
         for text in [
             "",
             "(vector)",
             "(vector,(0,0,0))",
             "(vector,(0,1))",
+            "(vector,[0,1)",
+            "(vector,[(0,0,0)]x4000000000)",
             "(vector,(0,1,-1))",
         ] {
             assert_eq!(HostLayout::parse(text, 4), None, "{text}");

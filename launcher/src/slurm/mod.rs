@@ -70,7 +70,9 @@ pub fn srun(node: &str) -> Command {
         }
     }
     srun.arg(format!("--nodelist={node}"))
-        .args(["--nodes=1", "--ntasks=1", "--overlap", "--cpu-bind=none"])
+        .args(["--nodes=1", "--ntasks=1", "--overlap"])
+        // A site's default could confine the agent, and so all of its ranks, to one core.
+        .arg("--cpu-bind=none")
         .args(["--mpi=none", "--quiet", "--job-name=mpir-agent"])
         // As much as a login has. The job sends the ranks' variables itself.
         .arg("--export=PATH,HOME,USER,LOGNAME")
