@@ -120,7 +120,7 @@ fn launchers_nest() {
 #[test]
 fn an_unknown_launcher_is_an_error_rather_than_many_jobs_of_one() {
     for setting in [
-        "PMIX_NAMESPACE=job",
+        "OMPI_COMM_WORLD_SIZE=2",
         "SLURM_STEP_NUM_TASKS=2",
         "PMI_PORT=host:1",
     ] {
@@ -129,6 +129,7 @@ fn an_unknown_launcher_is_an_error_rather_than_many_jobs_of_one() {
             .assert_failure()
             .assert_stderr_has(name);
     }
+    shell("PMIX_NAMESPACE=job $RANK exchange").assert_stderr_has("refused `PMIx_Init`");
     shell("SLURM_STEP_NUM_TASKS=1 $RANK exchange").assert_lines(["alone"]);
     shell("PMI_FD=9 PMI_SIZE=2 PMI_RANK=2 $RANK exchange").assert_stderr_has("PMI_RANK to \"2\"");
 }
