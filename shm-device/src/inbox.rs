@@ -6,7 +6,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::memory::{self, Mapping};
-use crate::ring::{Counters, FIELD_BITS, LINE, Ring, SLOTS, Slot};
+use crate::parts::SLOTS;
+use crate::ring::{Counters, FIELD_BITS, LINE, Ring, Slot};
+use crate::roll::Presence;
 
 /// How many remote lanes can send to one inbox in its life.
 pub const MAX_SENDERS: usize = 1 << FIELD_BITS;
@@ -22,8 +24,7 @@ const LINES_OFFSET: usize = size_of::<Layout>().next_multiple_of(64 << 10);
 struct Layout {
     counters: Counters,
     closed: AtomicBool,
-    /// Set by each sender as it closes.
-    farewells: [AtomicBool; MAX_SENDERS],
+    senders: [Presence; MAX_SENDERS],
     slots: [Slot; SLOTS],
 }
 
@@ -80,12 +81,8 @@ impl Inbox {
         self.layout().closed.load(Acquire)
     }
 
-    pub fn say_farewell(&self, sender: u32) {
-        self.layout().farewells[sender as usize].store(true, Release);
-    }
-
-    pub fn has_said_farewell(&self, sender: u32) -> bool {
-        self.layout().farewells[sender as usize].load(Acquire)
+    pub fn presence(&self, sender: u32) -> &Presence {
+        &self.layout().senders[sender as usize]
     }
 
     fn layout(&self) -> &Layout {

@@ -14,6 +14,7 @@ use crate::door::Room;
 use crate::inbox::Inbox;
 use crate::prefetch::NextPacket;
 use crate::ring::{INLINE, MAX_PAYLOAD, Push, Reader, Rest};
+use crate::roll::Roll;
 use crate::route::{Progress, Routes};
 use crate::watch::{End, Watch, death_of};
 
@@ -37,6 +38,7 @@ pub struct ShmLane {
     refusing: Vec<Endpoint>,
     napping_since: Option<Instant>,
     watch: Watch,
+    roll: Roll,
     inbox: Inbox,
     bell: Bell,
     id: LaneId,
@@ -68,6 +70,7 @@ impl ShmLane {
             refusing: Vec::new(),
             napping_since: None,
             watch: Watch::new(),
+            roll: Roll::default(),
             inbox,
             bell,
             id,
@@ -142,7 +145,7 @@ impl ShmLane {
                 job: visitor.job,
                 rank: visitor.rank,
             }) == id
-                && self.inbox.has_said_farewell(number)
+                && self.inbox.presence(number).has_left()
         };
         let visited = (0..)
             .zip(&self.shared.door.rooms()[&self.id.into()].visitors)
@@ -184,9 +187,12 @@ impl ShmLane {
         if !due_in.is_zero() {
             return due_in;
         }
+        let visitors = || self.shared.door.rooms()[&self.id.into()].visitors.clone();
+        self.roll.advance(&mut self.reader, &self.inbox, visitors);
         let removed = self.shared.removed.lock();
         let mut ended = Vec::new();
         for (to, route) in self.routes.iter_mut() {
+            route.inbox.presence(route.sender).answer();
             self.watch.check(to, route.bell, || {
                 route.inbox.is_closed() || removed.contains(&to.lpid)
             });
@@ -198,7 +204,7 @@ impl ShmLane {
                 && self.routes.get(from).is_none()
             {
                 self.watch.check(from, bell, || {
-                    self.inbox.has_said_farewell(number) || removed.contains(&from.lpid)
+                    self.inbox.presence(number).has_left() || removed.contains(&from.lpid)
                 });
             }
         }

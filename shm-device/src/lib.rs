@@ -9,9 +9,11 @@ mod door;
 mod inbox;
 mod lane;
 mod memory;
+mod parts;
 mod prefetch;
 mod regions;
 mod ring;
+mod roll;
 mod route;
 mod watch;
 

@@ -5,26 +5,21 @@
 //! slots. One compare-and-swap on the tail claims both, and tells whether the receiver sleeps. The
 //! receiver touches the tail only to go to sleep, so a lone sender keeps that line to itself.
 
-use std::cell::UnsafeCell;
 use std::slice;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use mpid_api::{Header, OUTWARD_LEAST, Payload, copy_bytes, copy_outward};
 
+use crate::parts::{AtomicU64, SLOTS, SLOTS_PER_RELEASE, UnsafeCell};
 use crate::prefetch::{self, NextPacket, QUICK_PAYLOAD, SHORT_PAYLOAD};
 
 pub const LINE: usize = 64;
-pub const SLOTS: usize = 1024;
 pub const MAX_PAYLOAD: usize = 128 << 10;
 pub const INLINE: usize = 40;
 /// A mark has this many bits for the payload's length, as many for the sender, and the rest for
 /// the packet's number.
 pub const FIELD_BITS: u32 = 20;
 
-/// The receiver tells of room once in this many small packets, so that a sender that has caught
-/// up with it does not write each line just after it was read.
-const SLOTS_PER_RELEASE: u32 = 64;
 /// How far ahead a sender asks for its slots' lines.
 const PREFETCH_SLOTS: u32 = 4;
 /// A cursor packs its count of slots above this bit, and its count of lines below.
@@ -33,12 +28,14 @@ const LINE_COUNT_MASK: u32 = u32::MAX >> 1;
 const ONE_SLOT: u64 = 1 << 32;
 
 /// The shared counters. Each pair of lines is apart from the others, since CPUs fetch lines in pairs.
+#[derive(Default)]
 #[repr(C)]
 pub struct Counters {
     senders: SenderSide,
     head: Padded,
 }
 
+#[derive(Default)]
 #[repr(C, align(128))]
 struct SenderSide {
     tail: AtomicU64,
@@ -46,6 +43,7 @@ struct SenderSide {
     known_head: AtomicU64,
 }
 
+#[derive(Default)]
 #[repr(C, align(128))]
 struct Padded(AtomicU64);
 
@@ -55,6 +53,16 @@ pub struct Slot {
     header: UnsafeCell<Header>,
     /// The payload, or the count of its first line.
     inline: UnsafeCell<[u8; INLINE]>,
+}
+
+impl Default for Slot {
+    fn default() -> Self {
+        Self {
+            mark: AtomicU64::new(0),
+            header: UnsafeCell::new(Header::default()),
+            inline: UnsafeCell::new([0; INLINE]),
+        }
+    }
 }
 
 /// A view of the queue, for either side.
@@ -97,6 +105,10 @@ pub struct Reader {
     /// How many bytes of lines to poll along with the slot: as many as the last short payload had.
     watched: usize,
 }
+
+/// The slots that senders had claimed at some moment.
+#[derive(Clone, Copy)]
+pub struct Claims(Cursor);
 
 /// Counts of slots and of lines, which both wrap.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -393,6 +405,37 @@ impl Reader {
         match tail.compare_exchange(empty, empty | SLEEPING, Relaxed, Relaxed) {
             Err(now) if now != empty | SLEEPING => Rest::Briefly,
             _ => Rest::Armed,
+        }
+    }
+
+    pub fn claims(&self) -> Claims {
+        let tail = &self.ring.counters().senders.tail;
+        Claims(Cursor::unpack(tail.load(Acquire)))
+    }
+
+    /// Whether the next slot is among `claims`, and is not marked.
+    pub fn is_held_up_by(&mut self, Claims(end): Claims) -> bool {
+        (1..=SLOTS as u32).contains(&end.slot.wrapping_sub(self.head.slot)) && self.ready().is_none()
+    }
+
+    /// Passes the slots among `claims` that hold it up.
+    ///
+    /// # Safety
+    /// No sender will write to any of `claims` again.
+    pub unsafe fn skip_abandoned(&mut self, claims @ Claims(end): Claims) {
+        while self.is_held_up_by(claims) {
+            self.head.slot = self.head.slot.wrapping_add(1);
+            self.release = true;
+            // Taking a later payload passes the abandoned lines too.
+            let has_lines = |ahead| {
+                let slot = self.head.slot.wrapping_add(ahead);
+                let stamp = Cursor { slot, line: 0 }.stamp();
+                let rest = self.ring.slot(slot).mark.load(Acquire) ^ stamp;
+                rest >> (2 * FIELD_BITS) == 0 && Mark(rest).len() > INLINE
+            };
+            if !(0..end.slot.wrapping_sub(self.head.slot)).any(has_lines) {
+                self.head.line = end.line;
+            }
         }
     }
 }

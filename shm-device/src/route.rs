@@ -126,6 +126,7 @@ impl Routes {
             None => return Ok(self.later(to, Attempt::Knocking(knock))),
         };
         let inbox = Inbox::map(file)?;
+        inbox.presence(sender).arrive();
         let route = Route {
             ring: inbox.ring(),
             sender,
@@ -146,6 +147,6 @@ impl Routes {
 
 impl Drop for Route {
     fn drop(&mut self) {
-        self.inbox.say_farewell(self.sender);
+        self.inbox.presence(self.sender).leave();
     }
 }
