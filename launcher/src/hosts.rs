@@ -55,7 +55,8 @@ pub fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn parse_file(text: &str) -> Result<Vec<Host>> {
+/// Reads the text of such a file.
+pub fn parse_file(text: &str) -> Result<Vec<Host>> {
     let lines = text.lines().flat_map(|line| line.split('\r'));
     let mut hosts = Vec::new();
     for (number, line) in (1..).zip(lines) {

@@ -2,7 +2,7 @@
  *
  * Random messages, collectives, windows and communicators on up to THREADS threads, with all data
  * checked. It works in episodes, each a function of its seed, counting up from SEED. A failure
- * names its episode, and `stress THAT 0 THREADS` runs that one alone. A run of a minute or more
+ * names its episode, and `stress THAT 0 THREADS` runs that one alone. A run of hundreds of episodes
  * also fails if memory, mappings or descriptors grow.
  */
 #include "stress_collectives.h"
@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 enum { MAX_THREADS = 8, COMMUNICATORS = 3, ROUNDS = 60, SECONDS_TO_HANG = 300 };
+enum { EPISODES_TO_SETTLE = 200 };
 
 typedef struct {
     pthread_t thread;
@@ -235,7 +236,7 @@ int main(int argc, char **argv)
 
     if (rank == 0)
         printf("%ld episodes from seed %ld\n", episodes, seed);
-    if (seconds >= 60)
+    if (episodes >= EPISODES_TO_SETTLE)
         check_flat(peaks);
     MPI_Op_free(&composition);
     free(noise);
