@@ -415,7 +415,8 @@ impl Reader {
 
     /// Whether the next slot is among `claims`, and is not marked.
     pub fn is_held_up_by(&mut self, Claims(end): Claims) -> bool {
-        (1..=SLOTS as u32).contains(&end.slot.wrapping_sub(self.head.slot)) && self.ready().is_none()
+        (1..=SLOTS as u32).contains(&end.slot.wrapping_sub(self.head.slot))
+            && self.ready().is_none()
     }
 
     /// Passes the slots among `claims` that hold it up.
