@@ -48,6 +48,8 @@ pub enum Report {
     NotStarted(ProcessId, u8, String),
     /// The process is a wrapper, and the MPI program under it has ended.
     ProgramEnded(ProcessId),
+    /// The kernel has killed a process here for want of memory. The next exit may be that one.
+    OutOfMemory,
     Exited(ProcessId, Exit),
     Heartbeat,
     /// The agent has obeyed [`Order::Finish`] and says no more.

@@ -34,6 +34,10 @@ pub struct Inbox(Mapping);
 impl Inbox {
     /// The memory for a new inbox.
     pub fn create() -> io::Result<OwnedFd> {
+        memory::create(Self::size())
+    }
+
+    pub fn size() -> usize {
         // Lines that are still in the receiver's own cache are slow to write again, so the ring
         // must be larger than that cache.
         // SAFETY: `sysconf` has no preconditions.
@@ -41,7 +45,7 @@ impl Inbox {
         let payloads = (2 * cache)
             .next_power_of_two()
             .clamp(PAYLOAD_BYTES.0, PAYLOAD_BYTES.1);
-        memory::create(LINES_OFFSET + payloads)
+        LINES_OFFSET + payloads
     }
 
     pub fn map(file: impl AsFd) -> io::Result<Self> {

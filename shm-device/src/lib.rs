@@ -74,6 +74,8 @@ impl Plugin for ShmDevice {
     }
 
     fn open(job: Job, host: Host) -> Result<Self> {
+        // Failing here rather than with the first lane lets another device step in.
+        memory::check_allowed(inbox::Inbox::size())?;
         let door = Door::open()
             .map_err(|cause| Error::failed(format_args!("cannot open a local socket: {cause}")))?;
         Ok(Self(Arc::new(Shared {

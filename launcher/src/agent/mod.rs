@@ -59,6 +59,7 @@ pub fn serve(
         door,
         ranks: BTreeMap::new(),
         unconfirmed_output: 0,
+        kills_for_memory: process::kills_for_memory(),
         finish_by: None,
     };
     let result = agent.run(signals);
@@ -79,6 +80,8 @@ struct Agent {
     door: Door,
     ranks: BTreeMap<ProcessId, Rank>,
     unconfirmed_output: usize,
+    /// The count at the start.
+    kills_for_memory: Option<u64>,
     finish_by: Option<Instant>,
 }
 
@@ -219,6 +222,9 @@ impl Agent {
         while let Some((pid, exit)) = process::reap() {
             if let Some(rank) = self.ranks.values_mut().find(|rank| rank.pid == Some(pid)) {
                 self.unconfirmed_output += rank.drain_output(&mut self.channel);
+                if exit.may_be_a_kill() && process::kills_for_memory() > self.kills_for_memory {
+                    self.channel.send(&Report::OutOfMemory);
+                }
                 rank.report_exit(exit, &mut self.channel);
             }
         }

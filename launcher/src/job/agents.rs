@@ -27,6 +27,7 @@ pub struct Link {
     pub child: Option<Pid>,
     /// Output that we have received and not yet confirmed.
     pub unconfirmed_output: usize,
+    pub ran_out_of_memory: bool,
 }
 
 impl Link {
@@ -86,6 +87,7 @@ pub fn start(
         channel,
         child: Some(child),
         unconfirmed_output: 0,
+        ran_out_of_memory: false,
     };
     link.watch(options.host_timeout);
     links.push(link);

@@ -82,6 +82,7 @@ impl Job<'_> {
                     "ended without calling MPI_Finalize",
                 );
             }
+            Report::OutOfMemory => self.links[node].ran_out_of_memory = true,
             Report::Exited(id, exit) => self.take_exit(id, exit),
             Report::Finished => self.links[node].channel = None,
             Report::ProgramEnded(_) | Report::Heartbeat => {}
@@ -126,6 +127,10 @@ impl Job<'_> {
                 self.ending
                     .note(self.verdict(id, cause, status, &exit.to_string()));
                 self.server.note_exit(id);
+            }
+            _ if exit.may_be_a_kill() && self.links[self.nodes_of[id]].ran_out_of_memory => {
+                let deed = format!("{exit} after the host, or a cgroup there, ran out of memory");
+                self.blame(id, cause, exit.status(), &deed);
             }
             _ => self.blame(id, cause, exit.status(), &exit.to_string()),
         }

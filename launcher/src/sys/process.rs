@@ -22,6 +22,11 @@ impl Exit {
             Self::Signal(signal) => 128 + signal as u8,
         }
     }
+
+    /// Whether it was SIGKILL, or a shell's way to say so of its program.
+    pub fn may_be_a_kill(self) -> bool {
+        self.status() == Self::Signal(libc::SIGKILL).status()
+    }
 }
 
 impl fmt::Display for Exit {
@@ -78,6 +83,13 @@ pub fn reap() -> Option<(Pid, Exit)> {
         None => Exit::Status(status.exit_status()? as u8),
     };
     Some((pid, exit))
+}
+
+/// How many processes the kernel has killed because the host, or a cgroup, was out of memory.
+pub fn kills_for_memory() -> Option<u64> {
+    let counts = fs::read_to_string("/proc/vmstat").ok()?;
+    let mut lines = counts.lines();
+    lines.find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }
 
 /// Kills and reaps the children outside our process group, then those they orphan, and so on.

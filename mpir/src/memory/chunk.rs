@@ -1,7 +1,7 @@
 //! The mappings that a heap is cut from.
 
 use std::ptr;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use mpid_api::extension::{Region, SharedMemory, SharedMemoryBox};
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous, munmap};
@@ -81,7 +81,10 @@ pub unsafe fn discard(address: usize, len: usize, is_shared: bool) {
         true => Advice::LinuxRemove,
         false => Advice::LinuxDontNeed,
     };
-    if start < end {
+    // Under strict overcommit, a shared page that was given back may be SIGBUS at its next use.
+    let is_strict = || std::fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|it| it == b"2\n");
+    static KEEPS_SHARED: OnceLock<bool> = OnceLock::new();
+    if start < end && !(is_shared && *KEEPS_SHARED.get_or_init(is_strict)) {
         // SAFETY: the caller's promise. A refusal only leaves the pages where they are.
         let _ = unsafe { madvise(start as *mut _, end - start, advice) };
     }
