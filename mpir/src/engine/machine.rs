@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault};
 use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
 
-use rustix::thread::sched_getaffinity;
+use rustix::thread::{sched_getaffinity, sched_setaffinity};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -14,13 +14,18 @@ use crate::{Result, error, settings};
 pub fn cpus() -> usize {
     static CPUS: OnceLock<usize> = OnceLock::new();
     *CPUS.get_or_init(|| {
-        let allowed = |process| sched_getaffinity(process).map_or(0, |cpus| cpus.count() as usize);
-        let (own, launchers) = (allowed(None), allowed(rustix::process::getppid()));
-        // A rank that is bound has fewer than its launcher, which shares its own out among them.
-        if own < launchers {
-            return launchers;
+        let within_quota = || std::thread::available_parallelism().map_or(1, usize::from);
+        match [None, rustix::process::getppid()].map(sched_getaffinity) {
+            // A rank that is bound has fewer than its launcher, which shares its own out among
+            // them. The quota shows only where it is below the mask, so borrow the launcher's.
+            [Ok(own), Ok(launchers)] if own.count() < launchers.count() => {
+                let _ = sched_setaffinity(None, &launchers);
+                let cpus = within_quota();
+                let _ = sched_setaffinity(None, &own);
+                cpus
+            }
+            _ => within_quota(),
         }
-        std::thread::available_parallelism().map_or(1, usize::from)
     })
 }
 

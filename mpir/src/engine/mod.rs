@@ -114,9 +114,15 @@ impl Engine {
         };
         let devices =
             Arc::new(selection.open(job, Host::new(directory::Services(Arc::clone(&directory))))?);
+        let (ranks_on_host, cpus) = (directory.ranks_on_host(), machine::cpus());
+        tracing::info!(
+            ranks_on_host,
+            cpus,
+            "waits spin unless ranks outnumber CPUs"
+        );
         let engine = Arc::new(Self {
             world: Table::consecutive(&devices, 0, size)?,
-            hub: Arc::new(Hub::new(directory.ranks_on_host() > machine::cpus())),
+            hub: Arc::new(Hub::new(ranks_on_host > cpus)),
             helper: Mutex::new(None),
             max_lanes: devices.max_lanes().clamp(1, LANE_LIMIT),
             streams: Mutex::new(Vec::new()),
