@@ -1,13 +1,12 @@
 //! A table from handles to objects of one kind. Looking up takes no lock and counts no reference.
 
 use std::cell::UnsafeCell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use mpir::sync::BiasedLock;
-use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// How many objects of one kind can have handles at once.
 pub const CAPACITY: usize = (1 << INDEX_BITS) - FIRST_DYNAMIC;
@@ -30,7 +29,7 @@ impl<T> Pool<T> {
             fresh: (0b11 << 30 | kind << 26) as i32 | FIRST_DYNAMIC as i32,
             fresh_left: CAPACITY,
             retired: VecDeque::new(),
-            entries: FxHashMap::with_hasher(FxBuildHasher),
+            entries: BTreeMap::new(),
         };
         Self {
             front,
@@ -212,7 +211,8 @@ struct Ledger {
     fresh: i32,
     fresh_left: usize,
     retired: VecDeque<i32>,
-    entries: FxHashMap<usize, Entry>,
+    /// Not a hash map: valgrind reports one that lasts until exit as possibly lost.
+    entries: BTreeMap<usize, Entry>,
 }
 
 struct Entry {

@@ -1,7 +1,6 @@
 //! The life cycle: a process's part in its job, and the communicators that `MPI_Init` gives it.
 
 use std::sync::Arc;
-use std::thread::ThreadId;
 
 use mpid_api::Lpid;
 use mpir_devices::Table;
@@ -25,7 +24,8 @@ pub struct World {
     comm_self: Comm,
     parent: Option<Comm>,
     thread_level: ThreadLevel,
-    main_thread: ThreadId,
+    /// Not its `ThreadId`: asking for that allocates what valgrind reports as possibly lost.
+    main_thread: usize,
 }
 
 /// How a program's threads may call MPI. Every level is granted as asked.
@@ -107,7 +107,7 @@ impl World {
             comm,
             comm_self: predefined("MPI_COMM_SELF", Context::SELF, process.self_group()?)?,
             thread_level,
-            main_thread: std::thread::current().id(),
+            main_thread: crate::sync::thread_mark(),
         })
     }
 
@@ -133,7 +133,7 @@ impl World {
 
     /// Whether the calling thread made this value.
     pub fn is_main_thread(&self) -> bool {
-        std::thread::current().id() == self.main_thread
+        crate::sync::thread_mark() == self.main_thread
     }
 
     /// Releases `MPI_COMM_SELF` and then `MPI_COMM_WORLD`, while their attributes' callbacks can

@@ -1,6 +1,7 @@
 //! A thread that carries out a file's long nonblocking accesses while the program goes on.
 
 use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -26,11 +27,20 @@ impl Worker {
 
     /// Returns when all jobs given so far have run.
     pub fn wait(&self) {
-        let (done, waiting) = mpsc::channel::<()>();
-        let is_started = self.0.lock().is_some();
-        // Whether the job runs or is refused, its end of the channel is dropped.
-        let _ = is_started.then(move || self.give(move || drop(done)));
-        let _ = waiting.recv();
+        // Waiting on a channel would allocate what valgrind reports as possibly lost.
+        let done = Arc::new(OnceLock::new());
+        let (is_started, signal) = (self.0.lock().is_some(), SetOnDrop(Arc::clone(&done)));
+        // Whether the job runs or is refused, the signal is dropped.
+        let _ = is_started.then(move || self.give(move || drop(signal)));
+        done.wait();
+    }
+}
+
+struct SetOnDrop(Arc<OnceLock<()>>);
+
+impl Drop for SetOnDrop {
+    fn drop(&mut self) {
+        self.0.get_or_init(|| ());
     }
 }
 

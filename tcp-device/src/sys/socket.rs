@@ -20,6 +20,7 @@ const KEEPALIVE_PROBES: u32 = 127;
 pub struct Traffic {
     /// Whether it awaits an acknowledgement.
     pub in_flight: bool,
+    has_unsent: bool,
     /// How long the other host has been silent, if it was asked again and again; otherwise zero.
     /// A kernel answers even for a program that reads nothing.
     pub unanswered_for: Duration,
@@ -85,11 +86,7 @@ pub fn stays_on_host(socket: &Socket) -> bool {
 
 /// Whether the kernel has bytes that it is still to send.
 pub fn has_unsent(socket: &Socket) -> bool {
-    let mut unsent: libc::c_int = 0;
-    // SAFETY: the call writes the one `int` that it is given.
-    unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCOUTQNSD as _, &raw mut unsent) };
-    // The count outlives a reset.
-    unsent > 0 && traffic(socket).is_some()
+    traffic(socket).is_some_and(|traffic| traffic.has_unsent)
 }
 
 /// None if the connection has ended.
@@ -106,6 +103,7 @@ pub fn traffic(socket: &Socket) -> Option<Traffic> {
     let silence = info.tcpi_last_ack_recv.min(info.tcpi_last_data_recv);
     (info.tcpi_state != CLOSED).then(|| Traffic {
         in_flight: info.tcpi_unacked > 0,
+        has_unsent: info.tcpi_notsent_bytes > 0,
         unanswered_for: Duration::from_millis(if asked_again { silence.into() } else { 0 }),
     })
 }
