@@ -180,7 +180,7 @@ fn end_job(code: i32, detail: &str) -> ! {
     let message = codes::message(code).unwrap_or_else(|_| format!("Error code {code}").into());
     let status = codes::class_of(code).ok().filter(|c| (1..128).contains(c));
     let message = format!("{}{detail}", String::from_utf8_lossy(&message));
-    world::abort(status.unwrap_or(1), &message)
+    world::fail(status.unwrap_or(1), &message)
 }
 
 #[cold]

@@ -15,6 +15,7 @@ mod handle;
 mod kinds;
 #[cfg(not(standard_abi))]
 mod shmem;
+mod streams;
 mod tools;
 #[cfg(not(standard_abi))]
 mod variables;

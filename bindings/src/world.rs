@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use crate::abi;
 use crate::calls::{buffered, dynamic};
 use crate::handle::{Hints, Object, define};
+use crate::streams::{self, stdout};
 
 /// How far the program has come.
 #[derive(Clone)]
@@ -130,8 +131,7 @@ pub fn port() -> Result<Port> {
 
 /// Says why on the standard error stream, and ends the job with `status`.
 pub fn abort(status: i32, reason: &str) -> ! {
-    // SAFETY: a null stream means all of the program's.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    streams::flush_all();
     let launcher = engine::launcher().ok().flatten();
     let line = format!(
         "mpir: rank {}: {reason}\n",
@@ -144,6 +144,16 @@ pub fn abort(status: i32, reason: &str) -> ! {
     }
     // SAFETY: `_exit` has no preconditions. Exit handlers could call MPI again.
     unsafe { libc::_exit(status) }
+}
+
+/// [`abort`], for a fatal error. If a peer has died, the launcher is about to end the job and name
+/// that peer, which a report from every other rank would only bury. So it gets time to.
+pub fn fail(status: i32, reason: &str) -> ! {
+    if mpir::Error::may_follow_a_death() && matches!(engine::launcher(), Ok(Some(_))) {
+        streams::flush_all();
+        std::thread::sleep(std::time::Duration::from_secs(3));
+    }
+    abort(status, reason)
 }
 
 /// The contents of `MPI_INFO_ENV`.
@@ -230,7 +240,6 @@ fn library() -> Option<PathBuf> {
 /// A launcher's pipe would have stdio hold lines back, to be lost when this or another rank crashes.
 fn write_lines_at_once() {
     unsafe extern "C" {
-        static mut stdout: *mut libc::FILE;
         fn __fbufsize(stream: *mut libc::FILE) -> usize;
     }
     // SAFETY: `stdout` is the C library's stream, which keeps its buffer when given no other.

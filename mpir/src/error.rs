@@ -1,5 +1,8 @@
 //! Errors: one of the standard's classes, and a message that names the cause.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 /// The result of a call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -100,6 +103,7 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(class: ErrorClass, message: impl std::fmt::Display) -> Self {
+        ANY_PEER_LOST.fetch_or(class == ErrorClass::ProcAborted, Relaxed);
         let message = message.to_string();
         Self(Box::new(Cause {
             class,
@@ -123,6 +127,12 @@ impl Error {
         self.0.code
     }
 
+    /// Whether this process has learnt of another's death, from which any error may then follow.
+    #[doc(hidden)]
+    pub fn may_follow_a_death() -> bool {
+        ANY_PEER_LOST.load(Relaxed)
+    }
+
     /// The standard's class for this error.
     pub fn class(&self) -> ErrorClass {
         self.0.class
@@ -138,6 +148,8 @@ impl From<mpid_api::Error> for Error {
         }
     }
 }
+
+static ANY_PEER_LOST: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Cause {

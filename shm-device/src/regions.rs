@@ -46,8 +46,9 @@ impl SharedMemory for Regions {
     }
 
     fn map(&self, owner: Lpid, name: u64) -> Result<Region> {
-        let mapping = fetch(self.0.token_of(owner)?, name).map_err(|cause| {
-            Error::failed(format_args!("cannot map a peer's shared memory: {cause}"))
+        let mapping = fetch(self.0.token_of(owner)?, name).map_err(|cause| match cause.kind() {
+            io::ErrorKind::ConnectionRefused => Error::peer_lost(owner, "its process has ended"),
+            _ => Error::failed(format_args!("cannot map a peer's shared memory: {cause}")),
         })?;
         // SAFETY: the mapping is the keeper.
         Ok(unsafe { Region::new(mapping.base(), mapping.len(), name, mapping) })

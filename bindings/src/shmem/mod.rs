@@ -58,7 +58,7 @@ impl Name {
     fn fail(self, error: Error) -> ! {
         // SAFETY: it came from a static string.
         let name = unsafe { CStr::from_ptr(self.0) };
-        world::abort(1, &format!("{}: {error}", name.to_string_lossy()))
+        world::fail(1, &format!("{}: {error}", name.to_string_lossy()))
     }
 }
 
