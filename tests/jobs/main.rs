@@ -12,6 +12,7 @@ mod foreign;
 mod harness;
 mod huge;
 mod launcher;
+mod machines;
 mod mpi4py;
 mod one_sided;
 mod p2p;

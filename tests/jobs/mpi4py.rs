@@ -67,3 +67,13 @@ fn a_pool_works_from_plain_python() {
         .assert_success()
         .assert_stdout_has("I am worker 4 of 5");
 }
+
+#[test]
+fn an_abort_loses_nothing_that_python_has_buffered() {
+    let script = "from mpi4py import MPI; print('last words'); MPI.COMM_WORLD.Abort(42)";
+    let mut job = job(Device::Shm, 1);
+    job.env_remove("PYTHONUNBUFFERED");
+    python(Some(job), &["-c", script])
+        .assert_status(42)
+        .assert_lines(["last words"]);
+}
