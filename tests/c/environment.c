@@ -34,13 +34,8 @@ static void abi(void)
     expect_hint(info, "mpi_aint_size", "8");
     MPI_Info_free(&info);
     MPI_Abi_get_fortran_info(&info);
-#ifdef MPI_ABI_VERSION
     expect_hint(info, "mpi_logical_size", "4");
     expect_hint(info, "mpi_real8_supported", "true");
-#else
-    CHECK_EQ(info, MPI_INFO_NULL);
-    MPI_Info_create(&info);
-#endif
     CHECK_CLASS(MPI_Abi_set_fortran_info(info), MPI_ERR_ABI);
     MPI_Info_free(&info);
     MPI_Abi_get_fortran_booleans(sizeof yes, &yes, &no, &is_set);

@@ -21,15 +21,8 @@ pub fn MPI_Abi_get_info(info: Out<Hints>) -> Result {
     ])?)
 }
 
-/// Only the standard ABI has an answer. The headers of `libmpi.so.12` differ in which optional types
-/// they name, so any list would contradict some program's own constants.
-pub fn MPI_Abi_get_fortran_info(info: Out<Option<Info>>) -> Result {
-    info.set(
-        cfg!(standard_abi)
-            .then(fortran)
-            .transpose()?
-            .map(Info::from),
-    )
+pub fn MPI_Abi_get_fortran_info(info: Out<Hints>) -> Result {
+    info.set(fortran()?)
 }
 
 /// Fortran's types are gfortran's from the start, so they cannot be set.
