@@ -10,9 +10,9 @@ use crate::Abi;
 
 /// A constant as one ABI has it.
 pub struct Constant {
-    name: String,
-    c_type: String,
-    value: String,
+    pub name: String,
+    pub c_type: String,
+    pub value: String,
 }
 
 /// The constants that `abi` has.

@@ -2,7 +2,12 @@
 
 use anyhow::{Result, bail};
 
-use crate::Abi;
+/// A binary interface.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Abi {
+    Mpich,
+    Standard,
+}
 
 /// One parameter of a C function.
 #[derive(Clone)]

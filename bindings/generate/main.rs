@@ -13,12 +13,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-/// A binary interface.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Abi {
-    Mpich,
-    Standard,
-}
+pub use crate::kinds::Abi;
 
 fn main() -> Result<()> {
     let (abi, root, soname, header_name) = match env::var("CARGO_PKG_NAME")?.as_str() {

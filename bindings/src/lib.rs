@@ -11,6 +11,8 @@ mod abi;
 mod boundary;
 mod calls;
 mod codes;
+#[cfg(not(standard_abi))]
+mod fortran;
 mod handle;
 mod kinds;
 #[cfg(not(standard_abi))]

@@ -9,6 +9,7 @@ mod examples;
 mod files;
 mod footprint;
 mod foreign;
+mod fortran;
 mod harness;
 mod huge;
 mod launcher;

@@ -10,13 +10,28 @@ use anyhow::{Context, Result};
 use crate::tree::Tree;
 use crate::{files, run};
 
-/// Builds `program` from `sources` with the wrapper of `mpi`, which is `mpicxx` for C++.
+/// Builds `program` from `sources` with the wrapper of `mpi`, for their language.
 ///
 /// The headers beside the sources count as inputs. The library does not: it is loaded at run time.
 pub fn compile(mpi: &Tree, sources: &[PathBuf], flags: &[&str], program: &Path) -> Result<()> {
-    let mut command = mpi.command(wrapper_for(sources));
+    let wrapper = wrapper_for(sources);
+    let mut command = mpi.command(wrapper);
     command.args(sources).args(flags);
-    let fingerprint = fingerprint(&command, &inputs(mpi, sources)?)?;
+    let mut inputs = inputs(mpi, sources)?;
+    if wrapper == "mpifort" {
+        // The program's own modules would otherwise go to the current folder.
+        let modules = program.with_added_extension("modules");
+        fs::create_dir_all(&modules)?;
+        command.arg("-J").arg(modules);
+        inputs.extend(files_in(&mpi.path("include"), "mod")?);
+        inputs.push(mpi.path("include/mpif.h"));
+    }
+    make(&mut command, &inputs, program)
+}
+
+/// Runs `command -o program`, unless the command and its inputs are as they were last time.
+pub(crate) fn make(command: &mut Command, inputs: &[PathBuf], program: &Path) -> Result<()> {
+    let fingerprint = fingerprint(command, inputs)?;
     let record = program.with_added_extension("inputs");
 
     let _lock = files::lock(program)?;
@@ -38,8 +53,16 @@ pub fn files_in(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
 }
 
 fn wrapper_for(sources: &[PathBuf]) -> &'static str {
-    let is_c = |source: &PathBuf| source.extension().is_some_and(|found| found == "c");
-    if sources.iter().all(is_c) {
+    let is = |source: &PathBuf, extensions: &[&str]| {
+        let found = source.extension().unwrap_or_default();
+        extensions.iter().any(|it| found.eq_ignore_ascii_case(it))
+    };
+    if sources.iter().any(|source| is(source, &["f", "f90"])) {
+        "mpifort"
+    } else if sources
+        .iter()
+        .all(|source| source.extension() == Some("c".as_ref()))
+    {
         "mpicc"
     } else {
         "mpicxx"

@@ -2,6 +2,7 @@
 
 pub mod compile;
 pub mod files;
+mod fortran;
 pub mod mpi4py;
 pub mod peers;
 pub mod tree;

@@ -6,12 +6,13 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::{capture, cargo, files, in_target};
+use crate::{capture, cargo, files, fortran, in_target};
 
 /// The packages that the tree is made from.
 const PACKAGES: &[&str] = &[
     "mpir-bindings",
     "mpir-bindings-abi",
+    "mpir-fortran",
     "shm-device",
     "mpir-launcher",
     "mpir-tool",
@@ -36,6 +37,9 @@ const LINKS: &[(&str, &str)] = &[
     ("bin/mpirun", "mpiexec"),
     ("bin/mpicxx", "mpicc"),
     ("bin/mpic++", "mpicc"),
+    ("bin/mpifort", "mpicc"),
+    ("bin/mpif90", "mpicc"),
+    ("bin/mpif77", "mpicc"),
     ("bin/mpicc_abi", "mpicc"),
     ("bin/mpicxx_abi", "mpicc"),
     ("bin/oshcc", "mpicc"),
@@ -45,6 +49,21 @@ const LINKS: &[(&str, &str)] = &[
     ("lib/libshmem.so", "libmpi.so.12"),
     ("lib/libmpi.so", "libmpi.so.12"),
     ("lib/libmpi_abi.so", "libmpi_abi.so.1"),
+    ("lib/libmpifort.so", "libmpifort.so.12"),
+    // What Debian's programs ask for.
+    ("lib/libmpich.so.12", "libmpi.so.12"),
+    ("lib/libmpichfort.so.12", "libmpifort.so.12"),
+];
+
+/// pkg-config's packages: the name, what it is for, and its flags for the compiler and the linker.
+const PKG_CONFIG: &[(&str, &str, &str, &str)] = &[
+    ("mpir", "MPI for C and C++", "", "-lmpi"),
+    ("mpi", "MPI for C and C++", "", "-lmpi"),
+    ("mpi-c", "MPI for C", "", "-lmpi"),
+    ("mpi-cxx", "MPI for C++", "", "-lmpi"),
+    ("mpi-fort", "MPI for Fortran", "", "-lmpifort -lmpi"),
+    ("mpi_abi", "MPI's standard ABI", " -DMPI_ABI", "-lmpi_abi"),
+    ("shmem", "OpenSHMEM", "", "-lshmem"),
 ];
 
 /// The folder of an MPI installation, ours or a peer's.
@@ -87,6 +106,20 @@ impl Tree {
         }
         for folder in generated {
             copy_headers(&folder.join("include"), &self.path("include"))?;
+            if folder.join("fortran").exists() {
+                fortran::install(self, &built, &folder.join("fortran"))?;
+            }
+        }
+        for (name, purpose, compile, link) in PKG_CONFIG {
+            let text = format!(
+                "prefix=${{pcfiledir}}/../..\nincludedir=${{prefix}}/include\nlibdir=${{prefix}}/lib\n\n\
+                 Name: {name}\nDescription: mpir: {purpose}\nVersion: {}\n\
+                 Cflags: -I${{includedir}}{compile}\n\
+                 Libs: -L${{libdir}} -Wl,-rpath,${{libdir}} -Wl,--enable-new-dtags {link}\n",
+                env!("CARGO_PKG_VERSION")
+            );
+            let place = self.path(&format!("lib/pkgconfig/{name}.pc"));
+            files::write(&place, text.as_bytes(), 0o644)?;
         }
         for (place, target) in LINKS {
             files::link(&self.path(place), target)?;

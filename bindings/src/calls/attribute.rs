@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use mpir::attribute::{Attributes, Keyvals, Value};
 use mpir::errhandler::codes;
 
+#[cfg(not(standard_abi))]
+use crate::fortran::attribute as fortran;
 use crate::prelude::*;
 
 /// A kind of object that has attributes.
@@ -122,6 +124,11 @@ pub fn create_keyval<O: Attributed>(
     delete: Callback<DeleteFunction>,
     Pointer(extra_state): Pointer,
 ) -> Result<i32> {
+    #[cfg(not(standard_abi))]
+    if let Some(width) = fortran::caller(copy.address()) {
+        let (copy, delete) = (copy.required()?, delete.required()?);
+        return fortran::create_keyval::<O>(width, copy, delete, extra_state as isize);
+    }
     #[cfg(standard_abi)]
     let copy = match copy.address() {
         abi::DUP_FN => Some(duplicate as CopyFunction),
@@ -133,11 +140,15 @@ pub fn create_keyval<O: Attributed>(
     O::keyvals().create(
         move |object, keyval, value| {
             let Some(copy) = copy else { return Ok(None) };
-            let (value, mut copied, mut flag) = (value.pointer(), 0, 0);
+            let (old, mut new, mut flag) = (value.pointer(), 0, 0);
             // SAFETY: the program's function has this signature.
-            let call = |it| unsafe { copy(it, keyval, extra_state, value, &mut copied, &mut flag) };
+            let call = |it| unsafe { copy(it, keyval, extra_state, old, &mut new, &mut flag) };
             succeeded(handle::lend(object, call)?)?;
-            Ok((flag != 0).then_some(Value::Pointer(copied)))
+            // C sees an integer of Fortran's as its address, so a plain copy must keep it alive.
+            Ok((flag != 0).then(|| match new == old {
+                true => value.clone(),
+                false => Value::Pointer(new),
+            }))
         },
         move |object, keyval, value| {
             let Some(delete) = delete else { return Ok(()) };
@@ -156,16 +167,23 @@ pub fn free_keyval<O: Attributed>(keyval: InOut<i32>) -> Result {
 
 /// The body of `MPI_*_set_attr`.
 pub fn set<O: Attributed>(object: &O, keyval: i32, Pointer(value): Pointer) -> Result {
+    let value = Value::Pointer(value);
+    #[cfg(not(standard_abi))]
+    let value = match fortran::caller(keyval as isize) {
+        Some(width) => width.value(value.integer()),
+        None => value,
+    };
     let keyval = O::keyvals().get(keyval)?;
-    object
-        .attributes()
-        .set(object, keyval, Value::Pointer(value))
+    object.attributes().set(object, keyval, value)
 }
 
 /// The body of `MPI_*_get_attr`, for a key that is not predefined.
 pub fn get<O: Attributed>(object: &O, keyval: i32, value: Out<Pointer>, flag: Out<bool>) -> Result {
-    let keyval = O::keyvals().get(keyval)?;
-    let found = object.attributes().get(&keyval);
+    let found = object.attributes().get(&*O::keyvals().get(keyval)?);
+    #[cfg(not(standard_abi))]
+    if fortran::caller(keyval as isize).is_some() {
+        return report(found.map(|found| found.integer() as usize), value, flag);
+    }
     report(found.map(|found| found.pointer()), value, flag)
 }
 

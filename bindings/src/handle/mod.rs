@@ -14,6 +14,8 @@ pub(crate) use self::objects::facts;
 pub use self::objects::{Hints, Info};
 pub use self::pool::Pool;
 pub use self::request::Lent;
+#[cfg(not(standard_abi))]
+pub use self::request::handle_of;
 use crate::abi::Word;
 use crate::kinds::{Argument, FromC, InOut, ToC};
 

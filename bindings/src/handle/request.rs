@@ -76,8 +76,9 @@ impl FromC for Option<Lent<Request>> {
     }
 }
 
+/// Makes a request the program's.
 #[inline(always)]
-fn handle_of(request: Request) -> Word {
+pub fn handle_of(request: Request) -> Word {
     (request.into_id() | MARK) as i32 as Word
 }
 

@@ -257,7 +257,6 @@ impl<F: Copy> Callback<F> {
     }
 
     /// Its address, to compare with the ABI's sentinels.
-    #[cfg(standard_abi)]
     pub fn address(&self) -> Word {
         self.0
     }

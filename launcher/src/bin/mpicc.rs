@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
@@ -33,11 +33,19 @@ const CXX: Language = Language {
     variable: "MPIR_CXX",
     option: "-cxx=",
 };
+const FORTRAN: Language = Language {
+    compiler: "gfortran",
+    variable: "MPIR_FC",
+    option: "-fc=",
+};
 
 const WRAPPERS: &[Wrapper] = &[
     Wrapper::new("mpicc", &C, &["mpi"]),
     Wrapper::new("mpicxx", &CXX, &["mpi"]),
     Wrapper::new("mpic++", &CXX, &["mpi"]),
+    Wrapper::new("mpifort", &FORTRAN, &["mpifort", "mpi"]),
+    Wrapper::new("mpif90", &FORTRAN, &["mpifort", "mpi"]),
+    Wrapper::new("mpif77", &FORTRAN, &["mpifort", "mpi"]),
     Wrapper::new("oshcc", &C, &["shmem"]),
     Wrapper::new("oshc++", &CXX, &["shmem"]),
     Wrapper::new("oshcxx", &CXX, &["shmem"]),
@@ -56,6 +64,8 @@ const SHOW: &[&str] = &[
     "-link_info",
 ];
 const STOP_BEFORE_LINKING: &[&str] = &["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
+/// With these gfortran lets the calls of a procedure disagree, so `mpif.h` need not declare any.
+const PERMISSIVE: &[&str] = &["-fallow-argument-mismatch", "-std=legacy"];
 
 fn main() -> ExitCode {
     let mut arguments = env::args_os();
@@ -91,6 +101,12 @@ impl Wrapper {
 
     fn run(&self, mut arguments: Vec<OsString>) -> Result<()> {
         let mut command = self.take_compiler(&mut arguments)?;
+        if let [only] = arguments.as_slice()
+            && let Some(answer) = self.answer(only)?
+        {
+            println!("{answer}");
+            return Ok(());
+        }
         let show = arguments.extract_if(.., |word| is_in(SHOW, word)).count() > 0;
         let query = |word: &&OsString| {
             let word = word.to_string_lossy();
@@ -107,20 +123,13 @@ impl Wrapper {
             }
             // With a library among its arguments, the compiler would try to link.
             [only] if only == "-v" && !show => {
-                println!(
-                    "{} for mpir version {}",
-                    self.name,
-                    env!("CARGO_PKG_VERSION")
-                );
+                println!("{}", self.version());
                 command.append(&mut arguments);
             }
             _ => command.extend(self.surround(arguments)?),
         }
         if show {
-            println!(
-                "{}",
-                command.iter().map(quote).collect::<Vec<_>>().join(" ")
-            );
+            println!("{}", line(&command));
             return Ok(());
         }
         let error = Command::new(&command[0]).args(&command[1..]).exec();
@@ -129,6 +138,26 @@ impl Wrapper {
             "cannot run {:?} ({variable} names another compiler)",
             command[0]
         ))
+    }
+
+    /// The answer to one of Open MPI's queries, which are all that older versions of Meson ask.
+    fn answer(&self, query: &OsString) -> Result<Option<String>> {
+        let (tree, query) = (tree()?, query.to_string_lossy());
+        let query = query.strip_prefix("--").or(query.strip_prefix('-'));
+        Ok(match query {
+            Some("showme:compile") => Some(line(&self.compile_flags(&tree, &[]))),
+            Some("showme:link") => {
+                let flags = [vec![flag("-L", &tree, "lib")], self.link_flags(&tree)];
+                Some(line(&flags.concat()))
+            }
+            Some("showme:version") => Some(self.version()),
+            _ => None,
+        })
+    }
+
+    fn version(&self) -> String {
+        let version = env!("CARGO_PKG_VERSION");
+        format!("{} for mpir version {version}", self.name)
     }
 
     /// The compiler's words, such as `ccache gcc`.
@@ -150,38 +179,42 @@ impl Wrapper {
 
     /// The user's arguments, with those that find our header and library.
     fn surround(&self, arguments: Vec<OsString>) -> Result<Vec<OsString>> {
-        let program = env::current_exe().context("cannot find my own path")?;
-        let tree = program
-            .ancestors()
-            .nth(2)
-            .context("I am not in a bin folder")?;
-        let flag = |flag: &str, folder| {
-            OsString::from_iter([flag.as_ref(), tree.join::<&str>(folder).as_os_str()])
-        };
+        let tree = tree()?;
         let links = !arguments
             .iter()
             .any(|word| is_in(STOP_BEFORE_LINKING, word));
-        let mut words = vec![flag("-I", "include")];
-        words.extend(
-            self.libraries
-                .contains(&STANDARD_ABI)
-                .then(|| "-DMPI_ABI".into()),
-        );
+        let mut words = self.compile_flags(&tree, &arguments);
         // Ahead of the user's folders, which may hold another MPI.
-        words.extend(links.then(|| flag("-L", "lib")));
+        words.extend(links.then(|| flag("-L", &tree, "lib")));
         words.extend(arguments);
         if links {
-            if tree.as_os_str().as_encoded_bytes().contains(&b',') {
-                // `-Wl` splits at commas.
-                words.extend(["-Xlinker".into(), flag("-rpath=", "lib")]);
-            } else {
-                words.push(flag("-Wl,-rpath,", "lib"));
-            }
-            // RUNPATH rather than RPATH, so that LD_LIBRARY_PATH can choose another library.
-            words.push("-Wl,--enable-new-dtags".into());
-            words.extend(self.libraries.iter().map(|name| format!("-l{name}").into()));
+            words.extend(self.link_flags(&tree));
         }
         Ok(words)
+    }
+
+    fn compile_flags(&self, tree: &Path, arguments: &[OsString]) -> Vec<OsString> {
+        let mut words = Vec::new();
+        if arguments.iter().any(|word| is_in(PERMISSIVE, word)) {
+            words.push(flag("-I", tree, "include/implicit"));
+        }
+        words.push(flag("-I", tree, "include"));
+        if self.libraries.contains(&STANDARD_ABI) {
+            words.push("-DMPI_ABI".into());
+        }
+        words
+    }
+
+    fn link_flags(&self, tree: &Path) -> Vec<OsString> {
+        let mut words = match tree.as_os_str().as_encoded_bytes().contains(&b',') {
+            // `-Wl` splits at commas.
+            true => vec!["-Xlinker".into(), flag("-rpath=", tree, "lib")],
+            false => vec![flag("-Wl,-rpath,", tree, "lib")],
+        };
+        // RUNPATH rather than RPATH, so that LD_LIBRARY_PATH can choose another library.
+        words.push("-Wl,--enable-new-dtags".into());
+        words.extend(self.libraries.iter().map(|name| format!("-l{name}").into()));
+        words
     }
 
     fn print_help(&self) {
@@ -200,6 +233,21 @@ impl Wrapper {
             self.name
         );
     }
+}
+
+/// The installed tree that this program is in.
+fn tree() -> Result<PathBuf> {
+    let program = env::current_exe().context("cannot find my own path")?;
+    let tree = program.ancestors().nth(2);
+    Ok(tree.context("I am not in a bin folder")?.to_owned())
+}
+
+fn flag(flag: &str, tree: &Path, folder: &str) -> OsString {
+    OsString::from_iter([flag.as_ref(), tree.join(folder).as_os_str()])
+}
+
+fn line(words: &[OsString]) -> String {
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 fn is_in(list: &[&str], word: &OsString) -> bool {

@@ -117,7 +117,7 @@ impl Datatype {
     }
 
     /// Calls `visit` with each stretch of one basic type in `count` items, and its length.
-    pub(crate) fn each_basic(&self, count: usize, visit: &mut dyn FnMut(Predefined, usize)) {
+    pub fn each_basic(&self, count: usize, visit: &mut dyn FnMut(Predefined, usize)) {
         if let Some(Element { value, index: None }) = self.element() {
             return visit(value, count * self.basics());
         }

@@ -1,5 +1,6 @@
 //! `mpiexec` and the compiler wrappers. Where no MPI is needed, a rank is a shell or `pmi-rank`.
 
+mod build_systems;
 mod ending;
 mod hosts;
 mod pmi;

@@ -44,7 +44,7 @@ fn build_systems_get_the_answers_they_expect() {
             .stdout
             .starts_with("mpicc for mpir version 0.")
     );
-    for query in ["--showme:compile", "-showme", "--cray-print-opts=cflags"] {
+    for query in ["--showme:libs", "-showme", "--cray-print-opts=cflags"] {
         shell(&format!("mpicc {query}")).assert_failure();
     }
 }
