@@ -290,7 +290,7 @@ impl Lane for ShmLane {
         }
         Ok(Sleep::Until {
             readable: self.bell.descriptor(),
-            timeout_micros: timeout.as_micros() as u32,
+            timeout_micros: timeout.as_micros().try_into().unwrap_or(u32::MAX),
         })
     }
 }

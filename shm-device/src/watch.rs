@@ -9,10 +9,14 @@ use rustc_hash::FxHashMap;
 use crate::bell::BellName;
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// Rounds are further apart among many peers, or a host's probes would grow with their square.
+const INTERVAL_PER_PEER: Duration = Duration::from_millis(30);
 
 /// What a lane knows of its peers' ends.
 pub struct Watch {
-    next_round: Instant,
+    last_round: Instant,
+    /// How many peers it tried.
+    tried: u32,
     ended: FxHashMap<Endpoint, End>,
     unreported: Vec<Lpid>,
 }
@@ -27,7 +31,8 @@ pub enum End {
 impl Watch {
     pub fn new() -> Self {
         Self {
-            next_round: Instant::now() + INTERVAL,
+            last_round: Instant::now(),
+            tried: 0,
             ended: FxHashMap::default(),
             unreported: Vec::new(),
         }
@@ -36,15 +41,17 @@ impl Watch {
     /// How long until the next round. If that is now, the one after it is planned.
     pub fn due_in(&mut self) -> Duration {
         let now = Instant::now();
-        let left = self.next_round.saturating_duration_since(now);
+        let interval = INTERVAL.max(self.tried * INTERVAL_PER_PEER);
+        let left = interval.saturating_sub(now - self.last_round);
         if left.is_zero() {
-            self.next_round = now + INTERVAL;
+            (self.last_round, self.tried) = (now, 0);
         }
         left
     }
 
     /// Tries a peer's bell. `orderly` is asked afterwards, since a lane says so before it goes.
     pub fn check(&mut self, peer: Endpoint, bell: BellName, orderly: impl FnOnce() -> bool) {
+        self.tried += 1;
         if !self.ended.contains_key(&peer) && bell.is_gone() {
             let end = if orderly() { End::Orderly } else { End::Death };
             self.unreported
