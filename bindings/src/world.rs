@@ -11,6 +11,7 @@ use mpir::collective::{self, Collective};
 use mpir::comm::{Comm, Process, ThreadLevel, World};
 use mpir::datatype::{Datatype, Predefined};
 use mpir::engine::{self, Config};
+use mpir::group::Group;
 use mpir::memory::Heap;
 use mpir::p2p::Port;
 use mpir::session::Session;
@@ -80,6 +81,9 @@ pub fn finalize() -> Result<()> {
         collective::barrier().run(world.comm())?;
     } else {
         close()?;
+        // Programs often leave these. They would keep the engine, in which valgrind then sees leaks.
+        Comm::pool().remove_all();
+        Group::pool().remove_all();
     }
     *STAGE.lock() = Stage::After;
     for comm in [world.comm(), world.comm_self()] {

@@ -1,9 +1,7 @@
 //! Info objects: ordered pairs of a key and a value, which carry hints.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 
 use crate::{Result, ensure, error};
 
@@ -15,8 +13,12 @@ pub const MAX_VALUE: usize = 1024;
 /// Hints, in the order in which their keys were first set.
 ///
 /// Values may be paths or a program's arguments, so they need not be UTF-8.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Info(IndexMap<String, OsString, FxBuildHasher>);
+#[derive(Clone, Debug, Default)]
+pub struct Info {
+    keys: Vec<String>,
+    /// Not a hash map: valgrind reports one that lasts until exit as possibly lost.
+    values: BTreeMap<String, OsString>,
+}
 
 impl Info {
     /// An info object with no keys.
@@ -37,11 +39,12 @@ impl Info {
             ("host", system.nodename().to_str().ok().map(Into::into)),
             ("arch", system.machine().to_str().ok().map(Into::into)),
         ];
-        let known = facts.into_iter().filter_map(|(key, value)| {
-            let value = value.filter(|value| value.len() <= MAX_VALUE)?;
-            Some((key.to_owned(), value))
-        });
-        Self(known.collect())
+        let mut info = Self::new();
+        for (key, value) in facts {
+            // A value that is too long is left out.
+            let _ = value.map(|value| info.set(key, value));
+        }
+        info
     }
 
     /// Adds `key`, or replaces its value and keeps its place.
@@ -54,19 +57,21 @@ impl Info {
             "the value of {key:?} has {} bytes, and the limit is {MAX_VALUE}",
             value.len()
         );
-        self.0.insert(key.to_owned(), value.to_owned());
+        if self.values.insert(key.into(), value.into()).is_none() {
+            self.keys.push(key.into());
+        }
         Ok(())
     }
 
     /// The value of `key`, if it is set. Fails for a key that could never be set.
     pub fn get(&self, key: &str) -> Result<Option<&OsStr>> {
         check_key(key)?;
-        Ok(self.0.get(key).map(OsString::as_os_str))
+        Ok(self.values.get(key).map(OsString::as_os_str))
     }
 
     /// The hint `key` as text, without the spaces around it.
     pub fn text(&self, key: &str) -> Option<&str> {
-        Some(self.0.get(key)?.to_str()?.trim())
+        Some(self.values.get(key)?.to_str()?.trim())
     }
 
     /// The hint `key`, if it says `true` or `false` in any letter case.
@@ -77,32 +82,42 @@ impl Info {
     /// Removes `key`, which must be set.
     pub fn delete(&mut self, key: &str) -> Result<()> {
         check_key(key)?;
-        let removed = self.0.shift_remove(key);
+        let removed = self.values.remove(key);
         ensure!(removed.is_some(), InfoNokey, "key {key:?} is not set");
+        self.keys.retain(|other| other != key);
         Ok(())
     }
 
     /// The number of keys.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.keys.len()
     }
 
     /// Whether no key is set.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.keys.is_empty()
     }
 
     /// The key at place `n`.
     pub fn nth_key(&self, n: usize) -> Result<&str> {
-        let key = self.0.get_index(n).map(|(key, _)| key.as_str());
+        let key = self.keys.get(n).map(String::as_str);
         key.ok_or_else(|| error!(Arg, "n is {n}, and there are {} keys", self.len()))
     }
 
     /// The keys and their values, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &OsStr)> {
-        self.0.iter().map(|(key, value)| (&**key, &**value))
+        self.keys.iter().map(|key| (&**key, &*self.values[key]))
     }
 }
+
+/// The order of the keys makes no difference.
+impl PartialEq for Info {
+    fn eq(&self, other: &Self) -> bool {
+        self.values == other.values
+    }
+}
+
+impl Eq for Info {}
 
 fn check_key(key: &str) -> Result<()> {
     ensure!(

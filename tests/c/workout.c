@@ -40,6 +40,13 @@ int main(void)
     Signals after;
     test_init();
     work_out();
+    /* A correct program need not free these. */
+    MPI_Comm comm;
+    MPI_Group group;
+    MPI_Info info;
+    MPI_Comm_dup_with_info(MPI_COMM_WORLD, MPI_INFO_ENV, &comm);
+    MPI_Comm_group(comm, &group);
+    MPI_Info_dup(MPI_INFO_ENV, &info);
     read_signals(&after);
     for (int number = 1; number < NSIG; number++)
         if (after.handlers[number] != before.handlers[number] ||

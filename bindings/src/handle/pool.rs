@@ -124,6 +124,16 @@ impl<T> Pool<T> {
         self.evict(&mut self.ledger.lock(), id)
     }
 
+    /// Takes out every object that the program has made.
+    pub fn remove_all(&self) -> Vec<T> {
+        let mut ledger = self.ledger.lock();
+        let entries = ledger.entries.iter();
+        let made = entries.filter(|(_, entry)| is_dynamic(entry.handle));
+        let ids: Vec<usize> = made.map(|(&id, _)| id).collect();
+        let evict = |id| self.evict(&mut ledger, id);
+        ids.into_iter().filter_map(evict).collect()
+    }
+
     fn evict(&self, ledger: &mut Ledger, id: usize) -> Option<T> {
         let handle = ledger.entries.remove(&id)?.handle;
         if is_dynamic(handle) {

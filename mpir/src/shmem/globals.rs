@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::ffi::c_void;
 use std::ops::Range;
 
+use mpid_api::extension::Region;
 use parking_lot::Mutex;
 use rustix::mm::{MremapFlags, mremap_fixed};
 use rustix::param::page_size;
@@ -14,6 +15,9 @@ use crate::{Result, error};
 
 /// The pages that have been moved.
 static SHARED: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
+
+/// Where their mappings were. Dropping one would unmap whatever has come there since.
+static VACATED: Mutex<Vec<Region>> = Mutex::new(Vec::new());
 
 thread_local! {
     /// Private copies of those, while this thread forks.
@@ -43,16 +47,18 @@ pub fn ranges() -> Vec<Range<usize>> {
     ranges
 }
 
-/// Moves `range` to the shared memory at `shared`, and maps that in its place.
+/// Moves `range` to `shared`, a spare mapping of shared memory, and moves that in its place.
 ///
 /// # Safety
 /// The range is one of [`ranges`], which no thread writes to meanwhile. The shared memory is as
 /// long, starts a page, and holds zeros.
-pub unsafe fn share(range: Range<usize>, shared: usize) -> Result<()> {
-    // SAFETY: the caller's promise. An old length of 0 maps the same pages a second time.
+pub unsafe fn share(range: Range<usize>, shared: Region) -> Result<()> {
+    let start = shared.base() as usize;
+    VACATED.lock().push(shared);
+    // SAFETY: the caller's promise.
     unsafe {
-        copy_used_pages(&range, shared);
-        replace(&range, shared, 0)?;
+        copy_used_pages(&range, start);
+        replace(&range, start)?;
     }
     let mut moved = SHARED.lock();
     if !moved.contains(&range) {
@@ -108,10 +114,10 @@ unsafe fn copy_used_pages(range: &Range<usize>, to: usize) {
 
 /// # Safety
 /// The mapping at `from` holds what the range does.
-unsafe fn replace(range: &Range<usize>, from: usize, old_len: usize) -> Result<()> {
+unsafe fn replace(range: &Range<usize>, from: usize) -> Result<()> {
     let (to, flags) = (range.start as *mut c_void, MremapFlags::MAYMOVE);
     // SAFETY: the caller's promise.
-    unsafe { mremap_fixed(from as *mut c_void, old_len, range.len(), flags, to) }
+    unsafe { mremap_fixed(from as *mut c_void, range.len(), range.len(), flags, to) }
         .map(drop)
         .map_err(|why| error!(NoMem, "cannot remap the global variables: {why}"))
 }
@@ -138,7 +144,7 @@ extern "C" fn in_child() {
         let moved = copy.and_then(|copy| {
             let copy = std::mem::ManuallyDrop::new(copy);
             // SAFETY: it is a copy of the range, and its mapping moves there.
-            unsafe { replace(&range, copy.start(), range.len()) }
+            unsafe { replace(&range, copy.start()) }
         });
         if let Err(error) = moved {
             eprintln!("mpir: a forked child cannot have its own global variables: {error}");

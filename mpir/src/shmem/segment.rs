@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use bytemuck::{Pod, Zeroable};
 use mpid_api::Lpid;
-use mpid_api::extension::SharedMemoryBox;
+use mpid_api::extension::{SharedMemory, SharedMemoryBox};
 
 use super::globals;
 use crate::comm::Comm;
@@ -100,11 +100,13 @@ impl Segments {
         let memory = shared
             .map(|_| Chunk::new(shared, range.len()))
             .transpose()?;
-        if let Some(memory) = &memory {
-            // SAFETY: the caller's promise, and the chunk is new.
-            unsafe { globals::share(range.clone(), memory.start()) }?;
-        }
         let place = memory.as_ref().and_then(|it| it.locate(it.start(), 1));
+        if let Some((shared, place)) = shared.zip(place) {
+            // `mremap` could make this second mapping too, but not under valgrind.
+            let spare = shared.map(self.world.rank() as Lpid, place.region)?;
+            // SAFETY: the caller's promise, and the chunk is new.
+            unsafe { globals::share(range.clone(), spare) }?;
+        }
         self.add(Some((range, place)), memory).map(drop)
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use mpir_tests::{Device, Run, c_program, in_workspace, job, on_every_device, tree};
+use mpir_tests::{Device, Outcome, Run, c_program, in_workspace, job, on_every_device, tree};
 
 use super::assert_passed_silently;
 
@@ -39,11 +39,21 @@ fn the_sanitizers_report_nothing() {
     passes_on_both_devices(&[&program]);
 }
 
+fn under_valgrind(mut job: Command, program: &Path) -> Outcome {
+    job.args(["valgrind", "--quiet", "--leak-check=full"]);
+    let running = job.arg(program).start();
+    running.finish_within(std::time::Duration::from_secs(300))
+}
+
 #[test]
 fn valgrind_reports_nothing() {
-    let mut job = job(Device::Mixed, 3);
-    job.args(["valgrind", "--quiet", "--leak-check=full"]);
-    let running = job.arg(c_program("workout")).start();
-    let limit = std::time::Duration::from_secs(300);
-    assert_passed_silently(&running.finish_within(limit), 3);
+    let outcome = under_valgrind(job(Device::Mixed, 3), &c_program("workout"));
+    assert_passed_silently(&outcome, 3);
+}
+
+#[test]
+fn valgrind_reports_nothing_of_openshmem() {
+    let (folder, oshcc) = (tempfile::tempdir().unwrap(), tree().command("oshcc"));
+    let program = build(oshcc, "shmem_teams", &[], folder.path());
+    assert_passed_silently(&under_valgrind(job(Device::Shm, 2), &program), 2);
 }

@@ -108,6 +108,10 @@ pub fn shared_memory(process: &Process) -> Result<()> {
         "{visits} of {} writes show",
         mapped.len()
     );
+    let again = memory.map(process.directory.lpid(process.number), own.name())?;
+    let is_shared = words(&again)?[last].load(SeqCst) == words(&own)?[last].load(SeqCst);
+    require!(is_shared, "its owner's second mapping of a region differs");
+    drop(again);
     memory.withdraw(own.name());
     drop(own);
     meet(process, "dropped")?;
