@@ -89,6 +89,18 @@ fn a_cut_link_is_named_while_a_silent_job_lives() {
     outcome.assert_stderr_has("lost host h2: it has not answered for 4s");
 }
 
+/// Ranks fill a slow link both ways, and nobody reads their output, for longer than either limit.
+#[test]
+fn a_saturated_job_lives() {
+    let script = r#"for end in "cable1" "eth0 -n h1"; do set -- $end
+            tc ${@:2} qdisc add dev $1 root tbf rate 2mbit burst 16k latency 50ms || exit
+        done
+        MPIR_TCP_TIMEOUT=3 mpiexec -hosts h1,h2 -ppn 2 -host-timeout 3             sh -c 'seq 50000 & "$PROGRAM" && wait' | { sleep 4; grep -v '^[0-9]*$'; }"#;
+    let mut command = beside_hosts("ipv4", script);
+    let outcome = command.env("PROGRAM", c_program("hosts")).run();
+    outcome.assert_passed(4);
+}
+
 #[test]
 fn a_host_that_cannot_be_reached_is_named() {
     let outcome = beside_hosts("ipv4", "mpiexec -hosts h1,10.8.0.1 sleep 100").run();

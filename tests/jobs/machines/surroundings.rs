@@ -1,8 +1,9 @@
 //! Surroundings in which a job works as anywhere else, and says nothing.
 
 use std::process::Command;
+use std::time::Duration;
 
-use mpir_tests::{Device, Run, c_program, job, on_every_device};
+use mpir_tests::{Device, Run, c_program, job, on_every_device, tree};
 
 use super::{assert_passed_silently, confined};
 
@@ -84,6 +85,42 @@ fn a_cpu_mask_or_a_quota_counts_as_fewer_cpus() {
             .run()
             .assert_stderr_has("ranks_on_host=2 cpus=1");
     }
+}
+
+/// In a user namespace even root is held to the limit on descriptors in flight.
+#[test]
+fn two_hundred_and_fifty_six_ranks_fit_a_soft_limit_of_1024_descriptors() {
+    for device in [Device::Shm, Device::Tcp] {
+        let mut job = job(device, 256);
+        job.arg(c_program("crowd"));
+        let running = confined(&["--net"], "ip link set lo up; ulimit -Sn 1024", &job).start();
+        assert_passed_silently(&running.finish_within(Duration::from_secs(300)), 256);
+    }
+}
+
+on_every_device!(a_rank_may_start_a_program_or_a_job, |device| {
+    let (mpiexec, workout) = (tree().path("bin/mpiexec"), c_program("workout"));
+    let mut job = job(device, 2);
+    job.env("MPIEXEC", mpiexec).env("WORKOUT", workout);
+    job.arg(c_program("starts_another"));
+    let outcome = job.arg(r#""$WORKOUT" && "$MPIEXEC" -n 3 "$WORKOUT""#).run();
+    assert_passed_silently(&outcome, 2);
+    outcome.assert_lines([1, 1, 2, 3, 3].map(|ranks| format!("passed on {ranks} ranks")));
+});
+
+on_every_device!(a_wrapper_may_close_every_descriptor, |device| {
+    let script = r#"for n in $(seq 3 99); do eval "exec $n>&-"; done; "$0"; exit $?"#;
+    let mut job = job(device, RANKS);
+    job.args(["bash", "-c", script]).arg(c_program("workout"));
+    assert_passed_silently(&job.run(), RANKS);
+});
+
+#[test]
+fn init_fails_under_a_launcher_that_we_cannot_talk_to() {
+    let mut rank = Command::new(c_program("workout"));
+    let outcome = rank.env("OMPI_COMM_WORLD_SIZE", "2").run();
+    outcome.assert_failure().assert_stderr_has("MPI_Init");
+    outcome.assert_stderr_has("OMPI_COMM_WORLD_SIZE");
 }
 
 #[test]
