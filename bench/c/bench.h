@@ -37,7 +37,7 @@ struct bench_case {
 
 /* Each list ends with a case that has no name. */
 extern const struct bench_case pair_cases[], matching_cases[], exchange_cases[], datatype_cases[],
-    collective_cases[], communicator_cases[], one_sided_cases[], file_cases[], stencil_cases[],
+    collective_cases[], neighbor_cases[], communicator_cases[], one_sided_cases[], file_cases[], stencil_cases[],
     gradients_cases[], sort_cases[], symmetric_cases[];
 
 /* The sample being taken. */

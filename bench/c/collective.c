@@ -1,13 +1,12 @@
 /* Every collective, on doubles, with a root that moves on at each call. The size is the bytes of
  * one rank's block. */
-#include "bench.h"
+#include "forms.h"
 
 enum kind {
     BARRIER, BCAST, GATHER, GATHERV, SCATTER, SCATTERV, ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV,
     ALLTOALLW, REDUCE, ALLREDUCE, REDUCE_SCATTER, REDUCE_SCATTER_BLOCK, SCAN, EXSCAN,
     KIND = 0xff
 };
-enum form { NONBLOCKING = 0x100, PERSISTENT = 0x200 };
 
 static enum kind kind;
 static double *out, *in;
@@ -27,11 +26,6 @@ static inline double sum(int senders, int index)
 {
     return senders * element(0, index) + 512.0 * senders * (senders - 1);
 }
-
-#define CALL(Blocking, Nonblocking, ...) \
-    (sample.variant & NONBLOCKING  ? MPI_##Nonblocking(__VA_ARGS__, &request) \
-     : sample.variant & PERSISTENT ? MPI_##Blocking##_init(__VA_ARGS__, MPI_INFO_NULL, &request) \
-                                   : MPI_##Blocking(__VA_ARGS__))
 
 /* Runs the blocking form, starts the nonblocking one, or creates the persistent one. */
 static inline int call(void)
@@ -114,34 +108,6 @@ static void prepare(void)
         call();
 }
 
-/* Two ranks with a CPU each only have to swap a byte. */
-static long run_bare_barriers(long repeats)
-{
-    for (long i = 0; i < repeats; i++)
-        if (ranks == 2)
-            bare_exchange(out, in, 0);
-        else
-            bare_barrier(NULL);
-    return repeats;
-}
-
-static long run(long repeats)
-{
-    if (sample.as_reference)
-        return run_bare_barriers(repeats);
-    for (long i = 0; i < repeats; i++) {
-        if (sample.variant & PERSISTENT) {
-            MPI_Start(&request);
-        } else {
-            root = root + 1 < ranks ? root + 1 : 0;
-            call();
-        }
-        if (sample.variant & (NONBLOCKING | PERSISTENT))
-            MPI_Wait(&request, MPI_STATUS_IGNORE);
-    }
-    return repeats;
-}
-
 static bool has_result(void)
 {
     switch (kind) {
@@ -156,6 +122,55 @@ static bool has_result(void)
     default:
         return true;
     }
+}
+
+static bool is_reduction(void)
+{
+    return kind >= REDUCE;
+}
+
+/* With two ranks, every collective is at most one message each way and some local work. */
+static inline void call_bare(void)
+{
+    const int peer = 1 - rank;
+    const size_t bytes = sample.size;
+    const bool from_root = kind == BCAST || kind == SCATTER || kind == SCATTERV,
+               to_root = kind == GATHER || kind == GATHERV || kind == REDUCE,
+               upward = kind == SCAN || kind == EXSCAN;
+    const int sender = from_root ? root : to_root ? 1 - root : 0;
+    const double *own = out + (sends_a_block_to_each() ? rank * count : 0),
+                 *gift = out + (sends_a_block_to_each() ? peer * count : 0);
+    double *room = in + (receives_a_block_from_each() ? peer * count : 0);
+    bool has_received = true;
+    if (!from_root && !to_root && !upward)
+        bare_exchange(gift, room, bytes);
+    else if ((has_received = rank != sender))
+        bare_receive(room, bytes);
+    else
+        bare_send(gift, bytes);
+    if (!has_result() || kind == EXSCAN || (from_root && has_received))
+        return;
+    if (is_reduction() && has_received)
+        for (int i = 0; i < count; i++)
+            in[i] += own[i];
+    else
+        memcpy(in + (receives_a_block_from_each() ? rank * count : 0), own, bytes);
+}
+
+static long run(long repeats)
+{
+    for (long i = 0; i < repeats; i++) {
+        if (!(sample.variant & PERSISTENT))
+            root = root + 1 < ranks ? root + 1 : 0;
+        if (sample.as_reference) {
+            ranks == 2 ? call_bare() : bare_barrier(NULL);
+            continue;
+        }
+        sample.variant & PERSISTENT ? MPI_Start(&request) : call();
+        if (sample.variant & (NONBLOCKING | PERSISTENT))
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    return repeats;
 }
 
 static inline double expected(int block, int index)
@@ -188,33 +203,22 @@ static const struct steps steps = {prepare, run, finish};
 #define ALL_SIZES SIZES(8, 1000, 8192, 48000, 700000, 8000000)
 
 const struct bench_case collective_cases[] = {
-    {"barrier", SIZES(0), &steps, BARRIER, BARE},
-    {"bcast", ALL_SIZES, &steps, BCAST},
-    {"gather", USUAL_SIZES, &steps, GATHER},
-    {"gatherv", FEW_SIZES, &steps, GATHERV},
-    {"scatter", USUAL_SIZES, &steps, SCATTER},
-    {"scatterv", FEW_SIZES, &steps, SCATTERV},
-    {"allgather", USUAL_SIZES, &steps, ALLGATHER},
-    {"allgatherv", FEW_SIZES, &steps, ALLGATHERV},
-    {"alltoall", USUAL_SIZES, &steps, ALLTOALL},
-    {"alltoallv", FEW_SIZES, &steps, ALLTOALLV},
-    {"alltoallw", FEW_SIZES, &steps, ALLTOALLW},
-    {"reduce", ALL_SIZES, &steps, REDUCE},
-    {"allreduce", ALL_SIZES, &steps, ALLREDUCE},
-    {"reduce-scatter", FEW_SIZES, &steps, REDUCE_SCATTER},
-    {"reduce-scatter-block", USUAL_SIZES, &steps, REDUCE_SCATTER_BLOCK},
-    {"scan", USUAL_SIZES, &steps, SCAN},
-    {"exscan", FEW_SIZES, &steps, EXSCAN},
-    {"ibarrier", SIZES(0), &steps, BARRIER | NONBLOCKING, BARE},
-    {"ibcast", FEW_SIZES, &steps, BCAST | NONBLOCKING},
-    {"igather", SIZES(8), &steps, GATHER | NONBLOCKING},
-    {"iscatter", SIZES(8), &steps, SCATTER | NONBLOCKING},
-    {"iallgather", SIZES(8), &steps, ALLGATHER | NONBLOCKING},
-    {"ialltoall", FEW_SIZES, &steps, ALLTOALL | NONBLOCKING},
-    {"ireduce", SIZES(8), &steps, REDUCE | NONBLOCKING},
-    {"iallreduce", FEW_SIZES, &steps, ALLREDUCE | NONBLOCKING},
-    {"barrier-persistent", SIZES(0), &steps, BARRIER | PERSISTENT, BARE},
-    {"allreduce-persistent", FEW_SIZES, &steps, ALLREDUCE | PERSISTENT},
-    {"alltoall-persistent", SIZES(8), &steps, ALLTOALL | PERSISTENT},
+    FORMS("barrier", BARRIER, SIZES(0), SIZES(0), BARE),
+    FORMS("bcast", BCAST, ALL_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("gather", GATHER, USUAL_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("gatherv", GATHERV, FEW_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("scatter", SCATTER, USUAL_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("scatterv", SCATTERV, FEW_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("allgather", ALLGATHER, USUAL_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("allgatherv", ALLGATHERV, FEW_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("alltoall", ALLTOALL, USUAL_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("alltoallv", ALLTOALLV, FEW_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("alltoallw", ALLTOALLW, FEW_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("reduce", REDUCE, ALL_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("allreduce", ALLREDUCE, ALL_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("reduce-scatter", REDUCE_SCATTER, FEW_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("reduce-scatter-block", REDUCE_SCATTER_BLOCK, USUAL_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("scan", SCAN, USUAL_SIZES, FEW_SIZES, BARE_PAIR),
+    FORMS("exscan", EXSCAN, FEW_SIZES, FEW_SIZES, BARE_PAIR),
     {NULL},
 };

@@ -85,11 +85,17 @@ static inline __attribute__((always_inline)) void by_hand(enum direction directi
     }
 }
 
-static void prepare(void)
+static struct shape committed(void)
 {
     static struct shape (*const make[])(int) = {[COLUMN] = column, [FACE] = face, [STRUCTS] = structs};
-    shape = make[sample.variant](sample.size);
+    struct shape shape = make[sample.variant](sample.size);
     MPI_Type_commit(&shape.type);
+    return shape;
+}
+
+static void prepare(void)
+{
+    shape = committed();
     out = buffer(SEND, shape.extent);
     in = buffer(RECEIVE, shape.extent);
     packed_out = buffer(SCRATCH_OUT, shape.packed_bytes);
@@ -124,11 +130,30 @@ static void finish(void)
     MPI_Type_free(&shape.type);
 }
 
-static const struct steps steps = {prepare, run, finish};
+static long make_and_free(long repeats)
+{
+    for (long i = 0; i < repeats; i++) {
+        MPI_Type_free(&shape.type);
+        shape = committed();
+    }
+    return repeats;
+}
+
+static void use_and_finish(void)
+{
+    run(1);
+    finish();
+}
+
+static const struct steps steps = {prepare, run, finish},
+                          life = {prepare, make_and_free, use_and_finish};
 
 const struct bench_case datatype_cases[] = {
     {"type-column", SIZES(100, 1500), &steps, COLUMN, BY_HAND},
     {"type-face", SIZES(24, 96), &steps, FACE, BY_HAND},
     {"type-structs", SIZES(100, 20000), &steps, STRUCTS, BY_HAND},
+    {"type-make-column", SIZES(100), &life, COLUMN},
+    {"type-make-face", SIZES(24), &life, FACE},
+    {"type-make-structs", SIZES(100), &life, STRUCTS},
     {NULL},
 };

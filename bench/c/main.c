@@ -29,6 +29,7 @@ static const struct group {
     {exchange_cases, false},
     {datatype_cases, true},
     {collective_cases, false},
+    {neighbor_cases, false},
     {communicator_cases, false},
     {one_sided_cases, false},
     {symmetric_cases, false},

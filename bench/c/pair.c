@@ -13,10 +13,14 @@ enum variant {
     SYNCHRONOUS = 1 << 4,
     PERSISTENT = 1 << 5,
     BLOCKING = 1 << 6, /* in a window, MPI_Send and MPI_Recv */
+    MATCHED_PROBE = 1 << 7,
+    UNEXPECTED = 1 << 8, /* in a window, no receive is posted before its message has come */
+    STREAM = 1 << 9,     /* on a stream's communicator, or else on a duplicate */
 };
 
 static char *out, *in;
 static int peer, messages;
+static MPI_Comm comm;
 static MPI_Request persistent_send, persistent_receive;
 
 static bool is(enum variant variant)
@@ -24,8 +28,34 @@ static bool is(enum variant variant)
     return sample.variant & variant;
 }
 
+/* Of the peers only MPICH has streams, and by default it has no channel to give them. */
+#ifdef MPIR_VERSION
+static MPIX_Stream stream;
+#endif
+
+static void open_stream(void)
+{
+#ifdef MPIR_VERSION
+    MPIX_Stream_create(MPI_INFO_NULL, &stream);
+    MPIX_Stream_comm_create(MPI_COMM_WORLD, stream, &comm);
+#else
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+#endif
+}
+
+static void close_stream(void)
+{
+    MPI_Comm_free(&comm);
+#ifdef MPIR_VERSION
+    MPIX_Stream_free(&stream);
+#endif
+}
+
 static void prepare(int count)
 {
+    comm = MPI_COMM_WORLD;
+    if (is(STREAM))
+        open_stream();
     messages = count;
     peer = 1 - rank;
     size_t bytes = messages * sample.size;
@@ -39,8 +69,8 @@ static void prepare(int count)
     if (!is(FRESH))
         fill_pattern(out, bytes, rank);
     if (is(PERSISTENT)) {
-        MPI_Send_init(out, bytes, MPI_BYTE, peer, TAG, MPI_COMM_WORLD, &persistent_send);
-        MPI_Recv_init(in, bytes, MPI_BYTE, peer, TAG, MPI_COMM_WORLD, &persistent_receive);
+        MPI_Send_init(out, bytes, MPI_BYTE, peer, TAG, comm, &persistent_send);
+        MPI_Recv_init(in, bytes, MPI_BYTE, peer, TAG, comm, &persistent_receive);
     }
 }
 
@@ -56,6 +86,8 @@ static void finish(bool received)
         MPI_Request_free(&persistent_send);
         MPI_Request_free(&persistent_receive);
     }
+    if (is(STREAM))
+        close_stream();
 }
 
 static void start_and_wait(MPI_Request *request)
@@ -68,31 +100,39 @@ static inline void send_one(char *data, long turn)
 {
     if (is(FRESH))
         write_fresh(data, sample.size, turn);
-    if (sample.as_reference)
+    if (sample.as_reference && is(SYNCHRONOUS))
+        bare_send(data, sample.size), bare_receive(&(char){0}, 1);
+    else if (sample.as_reference)
         bare_send(data, sample.size);
     else if (is(PERSISTENT))
         start_and_wait(&persistent_send);
     else if (is(SYNCHRONOUS))
-        MPI_Ssend(data, sample.size, MPI_BYTE, peer, TAG, MPI_COMM_WORLD);
+        MPI_Ssend(data, sample.size, MPI_BYTE, peer, TAG, comm);
     else
-        MPI_Send(data, sample.size, MPI_BYTE, peer, TAG, MPI_COMM_WORLD);
+        MPI_Send(data, sample.size, MPI_BYTE, peer, TAG, comm);
 }
 
 static inline void receive_one(char *data, long turn)
 {
     int source = is(WILDCARD) ? MPI_ANY_SOURCE : peer, tag = is(WILDCARD) ? MPI_ANY_TAG : TAG;
     int count = sample.size;
-    if (is(PROBE)) {
+    MPI_Message message;
+    if (is(PROBE | MATCHED_PROBE) && !sample.as_reference) {
         MPI_Status status;
-        MPI_Probe(source, tag, MPI_COMM_WORLD, &status);
+        is(PROBE) ? MPI_Probe(source, tag, comm, &status)
+                  : MPI_Mprobe(source, tag, comm, &message, &status);
         MPI_Get_count(&status, MPI_BYTE, &count);
     }
-    if (sample.as_reference)
+    if (sample.as_reference && is(SYNCHRONOUS))
+        bare_receive(data, count), bare_send(&(char){0}, 1);
+    else if (sample.as_reference)
         bare_receive(data, count);
+    else if (is(MATCHED_PROBE))
+        MPI_Mrecv(data, count, MPI_BYTE, &message, MPI_STATUS_IGNORE);
     else if (is(PERSISTENT))
         start_and_wait(&persistent_receive);
     else
-        MPI_Recv(data, count, MPI_BYTE, source, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(data, count, MPI_BYTE, source, tag, comm, MPI_STATUS_IGNORE);
     if (is(FRESH))
         read_fresh(data, count, turn);
 }
@@ -135,8 +175,10 @@ static void send_window(long turn)
         char *data = out + i * sample.size;
         if (is(FRESH))
             write_fresh(data, sample.size, turn + i);
-        MPI_Isend(data, sample.size, MPI_BYTE, peer, TAG, MPI_COMM_WORLD, &requests[i]);
+        MPI_Isend(data, sample.size, MPI_BYTE, peer, TAG, comm, &requests[i]);
     }
+    if (is(UNEXPECTED))
+        MPI_Send(NULL, 0, MPI_BYTE, peer, ACK_TAG, comm);
     MPI_Waitall(messages, requests, MPI_STATUSES_IGNORE);
 }
 
@@ -148,8 +190,10 @@ static void receive_window(long turn)
             receive_one(in + i * sample.size, turn + i);
         return;
     }
+    if (is(UNEXPECTED))
+        MPI_Recv(NULL, 0, MPI_BYTE, peer, ACK_TAG, comm, MPI_STATUS_IGNORE);
     for (int i = 0; i < messages; i++)
-        MPI_Irecv(in + i * sample.size, sample.size, MPI_BYTE, peer, TAG, MPI_COMM_WORLD,
+        MPI_Irecv(in + i * sample.size, sample.size, MPI_BYTE, peer, TAG, comm,
                   &requests[i]);
     MPI_Waitall(messages, requests, MPI_STATUSES_IGNORE);
     for (int i = 0; is(FRESH) && i < messages; i++)
@@ -164,9 +208,9 @@ static void acknowledge_window(void)
     else if (sample.as_reference)
         bare_send(&ack, 1);
     else if (rank == 0)
-        MPI_Recv(&ack, 1, MPI_BYTE, peer, ACK_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(&ack, 1, MPI_BYTE, peer, ACK_TAG, comm, MPI_STATUS_IGNORE);
     else
-        MPI_Send(&ack, 1, MPI_BYTE, peer, ACK_TAG, MPI_COMM_WORLD);
+        MPI_Send(&ack, 1, MPI_BYTE, peer, ACK_TAG, comm);
 }
 
 static long run_window(long repeats)
@@ -195,12 +239,17 @@ const struct bench_case pair_cases[] = {
     {"latency", SIZES(0, 8, 40, MIDDLE_SIZES, 20000001, 67108864), &ping_pong, 0, BARE},
     {"latency-fresh", SIZES(8, MIDDLE_SIZES, 67108864), &ping_pong, FRESH, BARE},
     {"latency-alloc-mem", SIZES(48000, 700000), &ping_pong, ALLOC_MEM, BARE},
-    {"latency-wildcard", SIZES(8), &ping_pong, WILDCARD, BARE},
-    {"latency-probe", SIZES(8, 48000), &ping_pong, PROBE, NO_REFERENCE},
-    {"latency-ssend", SIZES(8), &ping_pong, SYNCHRONOUS, NO_REFERENCE},
-    {"latency-persistent", SIZES(8), &ping_pong, PERSISTENT, BARE},
+    {"latency-wildcard", SIZES(8, 20001), &ping_pong, WILDCARD, BARE},
+    {"latency-probe", SIZES(8, 48000), &ping_pong, PROBE, BARE},
+    {"latency-mprobe", SIZES(8, 20001), &ping_pong, MATCHED_PROBE, BARE},
+    {"latency-ssend", SIZES(8, 20001), &ping_pong, SYNCHRONOUS, BARE},
+    {"latency-persistent", SIZES(8, 20001), &ping_pong, PERSISTENT, BARE},
+    {"latency-stream", SIZES(8), &ping_pong, STREAM, BARE},
     {"window", SIZES(0, 8, MIDDLE_SIZES, 67108864), &window, 0, BARE},
     {"window-fresh", SIZES(3000, 48000, 700000), &window, FRESH, BARE},
+    {"window-alloc-mem", SIZES(48000, 700000), &window, ALLOC_MEM, BARE},
+    {"window-unexpected", SIZES(8, 3000, 48000), &window, UNEXPECTED, BARE},
+    {"window-stream", SIZES(8), &window, STREAM, BARE},
     {"window-blocking", SIZES(8, 3000), &window, BLOCKING, BARE},
     {NULL},
 };
