@@ -20,6 +20,7 @@ mod payload;
 mod per_endpoint;
 mod table;
 mod thread;
+mod trays;
 
 pub use abi::{DeviceBox, LaneBox, PluginRef};
 pub use copy::{OUTWARD_LEAST, copy_bytes, copy_outward};
@@ -32,3 +33,4 @@ pub use payload::Payload;
 pub use per_endpoint::PerEndpoint;
 pub use table::{CompactTable, IndexRange, Vcrt};
 pub use thread::spawn_without_signals;
+pub use trays::Trays;

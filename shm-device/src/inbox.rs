@@ -2,28 +2,34 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use mpid_api::Trays;
 
 use crate::memory::{self, Mapping};
 use crate::parts::SLOTS;
-use crate::ring::{Counters, FIELD_BITS, LINE, Ring, Slot};
+use crate::ring::{Counters, LINE, Ring, Slot};
 use crate::roll::Presence;
+use crate::tray::{self, Label};
 
 /// How many remote lanes can send to one inbox in its life.
-pub const MAX_SENDERS: usize = 1 << FIELD_BITS;
+pub const MAX_SENDERS: usize = tray::LABELLED as usize;
 
 /// The least and the most bytes for payloads.
 const PAYLOAD_BYTES: (usize, usize) = (2 << 20, 4 << 20);
 
 /// A whole number of pages, whatever their size.
-const LINES_OFFSET: usize = size_of::<Layout>().next_multiple_of(64 << 10);
+const PAGES: usize = 64 << 10;
+const TRAYS_OFFSET: usize = size_of::<Layout>().next_multiple_of(PAGES);
+const LINES_OFFSET: usize = TRAYS_OFFSET + tray::BYTES.next_multiple_of(PAGES);
 
-/// The start of an inbox. The payloads' lines follow. Pages that nobody touches cost nothing.
+/// The start of an inbox. The trays and the ring's lines follow. Pages that nobody touches cost nothing.
 #[repr(C)]
 struct Layout {
     counters: Counters,
     closed: AtomicBool,
+    tray_sets_claimed: AtomicU32,
     senders: [Presence; MAX_SENDERS],
     slots: [Slot; SLOTS],
 }
@@ -75,6 +81,21 @@ impl Inbox {
     /// Gets ready for payloads that do not fit a slot.
     pub fn prefault(&self) {
         self.0.prefault(LINES_OFFSET);
+    }
+
+    /// Trays that nobody has had, if any are left.
+    pub fn claim_trays(&self) -> Trays {
+        let mut trays = Trays::default();
+        if let set @ ..tray::SETS = self.layout().tray_sets_claimed.fetch_add(1, Relaxed) {
+            trays.gain(set * tray::SET as u32, tray::SET);
+        }
+        trays
+    }
+
+    /// The start of some bytes among its trays.
+    #[inline]
+    pub fn tray(&self, label: Label) -> *mut u8 {
+        self.0.base().wrapping_add(TRAYS_OFFSET + label.offset())
     }
 
     pub fn close(&self) {

@@ -1,8 +1,8 @@
 //! The lane: its own inbox, and routes to others'.
 
-use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{io, slice};
 
 use mpid_api::{
     Endpoint, Error, GlobalId, Header, Lane, LaneId, Packet, Payload, Result, Sent, Sleep, Target,
@@ -12,10 +12,11 @@ use crate::Shared;
 use crate::bell::{Bell, BellName};
 use crate::door::Room;
 use crate::inbox::Inbox;
-use crate::prefetch::NextPacket;
-use crate::ring::{INLINE, MAX_PAYLOAD, Push, Reader, Rest};
+use crate::prefetch::{self, NextPacket, SHORT_PAYLOAD};
+use crate::ring::{INLINE, MAX_PAYLOAD, Mark, Push, Reader, Rest};
 use crate::roll::Roll;
 use crate::route::{Progress, Routes};
+use crate::tray::{LABELLED, Label};
 use crate::watch::{End, Watch, death_of};
 
 /// A lane that never sleeps looks at the clock once in this many empty polls.
@@ -93,16 +94,55 @@ impl ShmLane {
                 None => self.send_any(to, header, payload),
             };
         };
-        if !route.warm && payload.len() > INLINE {
+        let (len, next) = (payload.len(), &mut self.next_packet);
+        let push = if len > SHORT_PAYLOAD
+            && let Some(push) = route.push_in_tray(&self.inbox, header, payload)
+        {
+            *next = NextPacket::UNKNOWN;
+            push
+        } else if !route.warm && len > INLINE {
             self.routes.warm(to);
             return self.send_any(to, header, payload);
-        }
-        match route
-            .ring
-            .push(route.sender, header, payload, &mut self.next_packet)
-        {
+        } else {
+            route.ring.push(route.sender, header, payload, next)
+        };
+        match push {
             Push::Done => Ok(Sent::Gone),
-            push => Ok(self.after_push(to, push, payload.len())),
+            push => Ok(self.after_push(to, push, len)),
+        }
+    }
+
+    /// A packet whose payload is in a tray, which this lane holds from now on.
+    #[inline(never)]
+    fn take_labelled(&mut self, mark: Mark) -> Result<Packet<'_>> {
+        let from = self.sender(mark.sender() - LABELLED as usize)?;
+        let (header, label) = self.reader.take(mark);
+        let label = Label::decode(label).ok_or_else(overwritten)?;
+        let (route, len) = (self.routes.get(from), label.len as usize);
+        let start = match (label.is_at_home(), &route) {
+            (true, _) => self.inbox.tray(label),
+            (false, Some(route)) => route.inbox.tray(label),
+            (false, None) => return Err(overwritten()),
+        };
+        prefetch::for_reading(start, SHORT_PAYLOAD);
+        self.reader.expect_more();
+        // With no way back yet, the tray goes unused.
+        if let Some(route) = route {
+            route.trays().gain(label.place, len);
+        }
+        Ok(Packet {
+            from,
+            header,
+            // SAFETY: the label was checked, and its mark hands the bytes over.
+            payload: unsafe { slice::from_raw_parts(start, len) },
+        })
+    }
+
+    #[inline(always)]
+    fn sender(&mut self, number: usize) -> Result<Endpoint> {
+        match self.senders.get(number) {
+            Some(Some((from, _))) => Ok(*from),
+            _ => self.meet(number),
         }
     }
 
@@ -165,7 +205,7 @@ impl ShmLane {
             .visitors
             .get(number)
             .copied();
-        let visitor = visitor.ok_or_else(|| Error::failed("the inbox has been overwritten"))?;
+        let visitor = visitor.ok_or_else(overwritten)?;
         let lpid = self.shared.host.lpid_of(GlobalId {
             job: visitor.job,
             rank: visitor.rank,
@@ -198,7 +238,10 @@ impl ShmLane {
             });
             ended.extend(self.watch.end_of(to).map(|_| to));
         }
-        ended.into_iter().for_each(|to| self.routes.remove(to));
+        // Their last packets may be in their own trays.
+        if self.reader.is_drained() {
+            ended.into_iter().for_each(|to| self.routes.remove(to));
+        }
         for (number, sender) in (0..).zip(&self.senders) {
             if let Some((from, bell)) = *sender
                 && self.routes.get(from).is_none()
@@ -256,6 +299,7 @@ impl Lane for ShmLane {
         };
         let from = match self.senders.get(mark.sender()) {
             Some(Some((from, _))) => *from,
+            _ if mark.sender() >= LABELLED as usize => return self.take_labelled(mark).map(Some),
             _ => self.meet(mark.sender())?,
         };
         if mark.len() > INLINE && !self.warm {
@@ -293,6 +337,10 @@ impl Lane for ShmLane {
             timeout_micros: timeout.as_micros().try_into().unwrap_or(u32::MAX),
         })
     }
+}
+
+fn overwritten() -> Error {
+    Error::failed("the inbox has been overwritten")
 }
 
 impl Drop for ShmLane {

@@ -15,6 +15,7 @@ mod regions;
 mod ring;
 mod roll;
 mod route;
+mod tray;
 mod watch;
 
 use std::sync::Arc;

@@ -261,6 +261,14 @@ impl Ring {
         self.fits(self.place(tail, len).1, head)
     }
 
+    /// Whether a small packet would fit now. It starts to fetch the slot that one would take.
+    #[inline]
+    pub fn prepare_slot(&self) -> bool {
+        let tail = Cursor::unpack(self.counters().senders.tail.load(Relaxed));
+        prefetch::for_writing(self.slot_line(tail.slot), 1);
+        self.has_room(0)
+    }
+
     /// Gives the tail as it was, and the payload's first line.
     #[inline(always)]
     fn claim(&self, len: usize) -> Option<(u64, u32)> {
@@ -386,13 +394,24 @@ impl Reader {
         self.watched = if len <= QUICK_PAYLOAD { len } else { 0 };
         prefetch::for_reading(self.ring.line(first_line), len.min(SHORT_PAYLOAD));
         if len > SHORT_PAYLOAD {
-            // It may well be one piece of several.
-            prefetch::for_reading(self.ring.slot_line(self.head.slot), 1);
+            self.expect_more();
         }
         // SAFETY: as above.
         (header, unsafe {
             slice::from_raw_parts(self.ring.line(first_line), len)
         })
+    }
+
+    /// The last packet was large, so it may well be one piece of several.
+    #[inline(always)]
+    pub fn expect_more(&self) {
+        prefetch::for_reading(self.ring.slot_line(self.head.slot), 1);
+    }
+
+    /// Whether every packet that has been claimed has been taken.
+    pub fn is_drained(&self) -> bool {
+        let tail = self.ring.counters().senders.tail.load(Relaxed);
+        Cursor::unpack(tail).slot == self.head.slot
     }
 
     /// Asks to be woken by the next sender. The tail orders this against every claim.

@@ -1,16 +1,19 @@
 //! A lane's ways to the inboxes that it sends to.
 
 use std::io::{self, ErrorKind};
+use std::slice;
 use std::time::{Duration, Instant};
 
-use mpid_api::{Endpoint, LaneId, PerEndpoint, Result};
+use mpid_api::{Endpoint, Header, LaneId, Payload, PerEndpoint, Result, Trays, copy_outward};
 use rustc_hash::FxHashMap;
 
 use crate::Shared;
 use crate::bell::BellName;
 use crate::door::{Answer, Knock, Visitor};
 use crate::inbox::Inbox;
-use crate::ring::Ring;
+use crate::prefetch::NextPacket;
+use crate::ring::{Push, Ring};
+use crate::tray::{LABELLED, Label};
 
 /// How long a first send waits at a door. A live process answers far sooner.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -28,6 +31,8 @@ pub struct Route {
     pub warm: bool,
     /// The length of the packet that last found it full, until there is room for that.
     pub refused: Option<usize>,
+    /// What this lane holds for sending there; `None` until it has had a use for any.
+    pub trays: Option<Trays>,
     pub inbox: Inbox,
     pub bell: BellName,
 }
@@ -132,6 +137,7 @@ impl Routes {
             sender,
             warm: false,
             refused: None,
+            trays: None,
             inbox,
             bell,
         };
@@ -142,6 +148,45 @@ impl Routes {
     fn later(&mut self, to: Endpoint, attempt: Attempt) -> Progress {
         self.attempts.insert(to, attempt);
         Progress::NotYet
+    }
+}
+
+impl Route {
+    /// Sends a payload in a tray, if this lane, whose inbox is `own`, holds one that it fits.
+    #[inline]
+    pub fn push_in_tray(
+        &mut self,
+        own: &Inbox,
+        header: Header,
+        payload: Payload<'_>,
+    ) -> Option<Push> {
+        let len = payload.len();
+        let label = Label {
+            place: self.trays().spend(len)?,
+            len: len as u32,
+        };
+        let mut push = Push::Full;
+        if self.ring.prepare_slot() {
+            let home = if label.is_at_home() { own } else { &self.inbox };
+            // SAFETY: this lane holds the bytes, and has ended its loan of what was in them.
+            let room = unsafe { slice::from_raw_parts_mut(home.tray(label), len) };
+            match payload.as_bytes() {
+                Some(bytes) => copy_outward(bytes, room),
+                None => payload.write_to(room),
+            }
+            let (theirs, mut next) = (label.for_peer(), NextPacket::UNKNOWN);
+            let theirs = Payload::bytes(bytemuck::bytes_of(&theirs));
+            push = (self.ring).push(self.sender | LABELLED, header, theirs, &mut next);
+        }
+        if push == Push::Full {
+            self.trays().gain(label.place, len);
+        }
+        Some(push)
+    }
+
+    #[inline]
+    pub fn trays(&mut self) -> &mut Trays {
+        (self.trays).get_or_insert_with(|| self.inbox.claim_trays())
     }
 }
 

@@ -5,13 +5,16 @@
 //! the member's ring. Both are reused once every member has finished that step.
 //!
 //! Two members announce pieces, and pass those of a word, in one line that both write, if it is free:
-//! fetching that line to read the question also wins the right to write the answer.
+//! fetching that line to read the question also wins the right to write the answer. For the same
+//! reason they pass longer pieces in [`Trays`].
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::cells::{Cells, Head, INLINE, RING, STEPS};
+use mpid_api::Trays;
+
+use super::cells::{Cells, Head, INLINE, RING, STEPS, TRAYS};
 use super::span::Span;
 use crate::datatype::prefetch;
 
@@ -33,6 +36,7 @@ const PREFETCH_STEPS: u64 = 4;
 /// A cell's word holds the label above the line of the ring at which the piece starts.
 const PLACE_BITS: u32 = 16;
 const PLACE_INLINE: u64 = (1 << PLACE_BITS) - 1;
+const PLACE_FIRST_TRAY: u64 = (RING / LINE) as u64;
 /// A shared head's word may be the piece, so its stamp holds the label, in this many low bits.
 const SHARED_LABEL_BITS: u32 = 16;
 
@@ -56,6 +60,11 @@ pub(super) struct Board {
     /// Bytes of our ring used so far, and that figure as each recent step began.
     used: Cell<u64>,
     used_before: [Cell<u64>; STEPS],
+    trays: RefCell<Trays>,
+    /// Where the piece that we are reading in the oldest step starts, if it is in a tray.
+    tray_read: Cell<Option<u32>>,
+    /// Whether its length is other than we expected, so that we cannot tell what we gain.
+    is_misread: Cell<bool>,
 }
 
 // SAFETY: turns (see `site`) order all uses of the `Cell`s.
@@ -63,7 +72,14 @@ unsafe impl Sync for Board {}
 
 impl Board {
     pub fn new(cells: Cells, member: usize, crowded: bool) -> Self {
+        let mut trays = Trays::default();
+        if cells.members() == 2 {
+            trays.gain((member * TRAYS) as u32, TRAYS);
+        }
         Self {
+            trays: RefCell::new(trays),
+            tray_read: Cell::new(None),
+            is_misread: Cell::new(false),
             cells,
             member,
             crowded,
@@ -124,7 +140,10 @@ impl Board {
             if awaited.start != self.member {
                 match self.label(awaited.start) {
                     None => return false,
-                    Some(label) if label != expected => *odd = Some(label),
+                    Some(label) if label != expected => {
+                        *odd = Some(label);
+                        self.is_misread.set(true);
+                    }
                     Some(_) => {}
                 }
             }
@@ -151,8 +170,13 @@ impl Board {
     #[inline(always)]
     pub fn piece(&self, member: usize, len: usize) -> Span {
         let step = self.step.get();
-        let at_place =
-            |head: &Head| self.at_place(member, step, head.word.load(Relaxed) & PLACE_INLINE);
+        let at_place = |head: &Head| {
+            let place = head.word.load(Relaxed) & PLACE_INLINE;
+            if (PLACE_FIRST_TRAY..PLACE_INLINE).contains(&place) {
+                self.tray_read.set(Some(tray_start(place) as u32));
+            }
+            self.at_place(member, step, place)
+        };
         let room = match self.shared(member) {
             Some((head, ..=WORD)) => word_of(head),
             Some((head, _)) => at_place(head),
@@ -184,6 +208,10 @@ impl Board {
                 self.cells.populate(0..self.cells.members());
             }
             self.traffic.set(self.traffic.get().saturating_add(len));
+        }
+        let is_misread = self.is_misread.take();
+        if let Some(start) = self.tray_read.take().filter(|_| !is_misread) {
+            self.trays.borrow_mut().gain(start, len);
         }
         if seen + 1 == self.members() {
             self.floor.set(self.step.get());
@@ -267,6 +295,9 @@ impl Board {
         if len <= INLINE {
             return PLACE_INLINE;
         }
+        if let Some(start) = self.trays.borrow_mut().spend(len) {
+            return PLACE_FIRST_TRAY + u64::from(start) / LINE as u64;
+        }
         let taken = self.next_stretch(len);
         self.used.set(taken.end);
         taken.start % RING as u64 / LINE as u64
@@ -292,9 +323,15 @@ impl Board {
     fn at_place(&self, member: usize, step: u64, place: u64) -> Span {
         match place {
             PLACE_INLINE => self.cells.inline(member, step),
+            PLACE_FIRST_TRAY.. => self.cells.trays().part(tray_start(place)..usize::MAX),
             line => self.cells.ring(member).part(line as usize * LINE..RING),
         }
     }
+}
+
+#[inline]
+fn tray_start(place: u64) -> usize {
+    (place - PLACE_FIRST_TRAY) as usize * LINE
 }
 
 #[inline]

@@ -1,5 +1,5 @@
-//! Where things lie in a board's memory: a row of cells for each member, a shared line, and a ring
-//! for each member.
+//! Where things lie in a board's memory: a row of cells for each member, a shared line, a ring
+//! for each member, and trays if there are two.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -15,6 +15,8 @@ pub(super) const STEPS: usize = 64;
 pub(super) const INLINE: usize = CELL - size_of::<Head>();
 /// Larger than L2, so that a line has left the reader's cache before it is written again.
 pub(super) const RING: usize = 2 << 20;
+/// The bytes of trays that each of two members starts with.
+pub(super) const TRAYS: usize = 512 << 10;
 /// Two cache lines, because CPUs fetch them in pairs.
 const CELL: usize = 128;
 const LARGEST_PAGE: usize = 64 << 10;
@@ -35,7 +37,8 @@ pub(super) struct Head {
 impl Cells {
     /// The bytes of a board for this many members.
     pub fn size(members: usize) -> usize {
-        rings_start(members) + members * RING
+        let trays = usize::from(members == 2) * 2 * TRAYS;
+        rings_start(members) + members * RING + trays
     }
 
     /// `region` must be zeroed.
@@ -79,6 +82,12 @@ impl Cells {
     pub fn ring(&self, member: usize) -> Span {
         assert!(member < self.members);
         self.span(rings_start(self.members) + member * RING, RING)
+    }
+
+    #[inline]
+    pub fn trays(&self) -> Span {
+        assert!(self.members == 2);
+        self.span(rings_start(2) + 2 * RING, 2 * TRAYS)
     }
 
     /// Maps every page of these members' rings, far faster than a fault for each would.
