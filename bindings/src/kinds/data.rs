@@ -48,6 +48,12 @@ pub trait FromTriple: Sized {
 /// No data lies below this address, so `MPI_BOTTOM` needs displacements above it.
 const FIRST_PAGE: isize = 4096;
 
+/// Keeps an error in `outcome`, so that blocks need not be gathered twice.
+#[inline(always)]
+fn noting<T>(result: Result<T>, outcome: &mut Result<()>) -> Option<T> {
+    result.map_err(|error| *outcome = Err(error)).ok()
+}
+
 impl Address {
     /// Whether it is `MPI_IN_PLACE`.
     #[inline]
@@ -83,6 +89,7 @@ impl Address {
     }
 
     /// `len` blocks of one type, at displacements that count its extents.
+    #[inline]
     pub fn varying(
         self,
         len: usize,
@@ -90,18 +97,17 @@ impl Address {
         displacements: &Array<isize>,
         datatype: &Datatype,
     ) -> Result<Blocks> {
-        let mut blocks = Vec::with_capacity(len);
-        for index in 0..len {
+        let block = |index| {
             let (count, displacement) = (counts.at(index)?, displacements.at(index)?);
-            self.block(
-                displacement.wrapping_mul(datatype.extent()),
-                count,
-                datatype,
-            )?;
-            blocks.push((count, displacement));
-        }
+            let offset = displacement.wrapping_mul(datatype.extent());
+            self.block(offset, count, datatype)?;
+            Ok((count, displacement))
+        };
+        let mut outcome = Ok(());
+        let blocks = (0..len).map_while(|index| noting(block(index), &mut outcome));
         // SAFETY: the program promises each block until the operation completes.
-        Ok(unsafe { Blocks::varying(self.pointer(), datatype, blocks) })
+        let blocks = unsafe { Blocks::varying(self.pointer(), datatype, blocks) };
+        outcome.map(|()| blocks)
     }
 
     /// `len` blocks, each of its own type, at displacements in bytes. An empty one needs no type.
@@ -116,8 +122,9 @@ impl Address {
             0 => Ok(Buffer::empty()),
             count => self.block(displacements.at(index)?, count, datatypes.at(index)?),
         };
-        let blocks = (0..len).map(block).collect::<Result<Vec<_>>>()?;
-        Ok(Blocks::typed(blocks))
+        let mut outcome = Ok(());
+        let blocks = Blocks::typed((0..len).map_while(|index| noting(block(index), &mut outcome)));
+        outcome.map(|()| blocks)
     }
 
     /// `len` bytes from here, to read.
@@ -140,6 +147,7 @@ impl Address {
         !is_sentinel && datatype.is_committed() && is_small(count) && is_small(datatype.size())
     }
 
+    #[inline(always)]
     fn block(self, offset: isize, count: usize, datatype: &Datatype) -> Result<Buffer<'_>> {
         let word = self.word.wrapping_add(offset);
         // From a sentinel, only an offset that is itself an address leads anywhere.

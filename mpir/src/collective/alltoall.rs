@@ -8,6 +8,7 @@ use super::span::Packed;
 use super::team::{Batch, Team};
 use super::trade::{Give, Trade};
 use crate::Result;
+use crate::datatype::Buffer;
 
 /// Blocks up to this length are forwarded in few messages, in teams larger than this.
 const SHORT: usize = 256;
@@ -113,9 +114,6 @@ impl Team<'_> {
         recv: Table<'_>,
         meanwhile: impl Fn(),
     ) {
-        let wanted = |blocks: Table<'_>, peer: usize| {
-            peer < self.size && peer != self.rank && blocks(peer).packed_len() > 0
-        };
         let wrap = |index: usize| {
             if index < circle {
                 index
@@ -127,17 +125,24 @@ impl Team<'_> {
             let (distances, mut batch) = (first..circle.min(first + WINDOW), Batch::new(self));
             let targets = distances.clone().map(|distance| wrap(place + distance));
             targets
-                .filter(|&to| wanted(send, to))
-                .for_each(|to| batch.send(to, send(to)));
+                .filter_map(|to| self.wanted(send, to))
+                .for_each(|(to, block)| batch.send(to, block));
             let sources = distances.map(|distance| wrap(place + circle - distance));
             sources
-                .filter(|&from| wanted(recv, from))
-                .for_each(|from| batch.recv(from, recv(from)));
+                .filter_map(|from| self.wanted(recv, from))
+                .for_each(|(from, block)| batch.recv(from, block));
             if first == 0 {
                 meanwhile();
             }
             batch.finish().await;
         }
+    }
+
+    /// The block for `peer`, if that is another member and the block is not empty.
+    #[inline(always)]
+    fn wanted<'t>(&self, blocks: Table<'t>, peer: usize) -> Option<(usize, Buffer<'t>)> {
+        let block = (peer < self.size && peer != self.rank).then(|| blocks(peer))?;
+        (block.packed_len() > 0).then_some((peer, block))
     }
 
     /// Swaps with one partner at a time, so that it needs room for just one block.

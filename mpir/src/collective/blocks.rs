@@ -18,7 +18,7 @@ enum Layout {
     Even(Data),
     /// The base, and each block's count and displacement in extents.
     Varying(Data, SmallVec<[(usize, isize); 4]>),
-    Typed(Box<[Data]>),
+    Typed(SmallVec<[Data; 2]>),
 }
 
 impl Blocks {
@@ -35,6 +35,7 @@ impl Blocks {
     ///
     /// # Safety
     /// As for [`Buffer::new`], for each block.
+    #[inline]
     pub unsafe fn varying(
         base: *const u8,
         datatype: &Datatype,
@@ -42,12 +43,13 @@ impl Blocks {
     ) -> Self {
         // SAFETY: no items, no memory.
         let base = unsafe { Buffer::new(base, 0, datatype) };
-        Self(Layout::Varying(base.into(), blocks.into_iter().collect()))
+        Self(Layout::Varying(base.into(), pushed(blocks)))
     }
 
     /// Blocks that each have their own type.
+    #[inline]
     pub fn typed<'t>(blocks: impl IntoIterator<Item = Buffer<'t>>) -> Self {
-        Self(Layout::Typed(blocks.into_iter().map(Data::from).collect()))
+        Self(Layout::Typed(pushed(blocks.into_iter().map(Data::from))))
     }
 
     /// The block of the peer with this rank or place.
@@ -98,6 +100,14 @@ impl Blocks {
         );
         Ok(())
     }
+}
+
+/// For a few items this takes a third of the instructions of `collect`.
+#[inline(always)]
+fn pushed<T, const N: usize>(items: impl IntoIterator<Item = T>) -> SmallVec<[T; N]> {
+    let mut all = SmallVec::new();
+    items.into_iter().for_each(|item| all.push(item));
+    all
 }
 
 /// A [`Buffer`] that keeps its datatype alive, since a program may free that while it is in use.

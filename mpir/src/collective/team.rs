@@ -224,7 +224,10 @@ impl<'a> Batch<'a> {
 
     #[inline]
     pub fn send(&mut self, to: usize, buffer: Buffer<'_>) {
-        self.flights.push(self.team.start_send(to, buffer));
+        let flight = self.team.start_send(to, buffer);
+        if !flight.request.is_trivial() {
+            self.flights.push(flight);
+        }
     }
 
     #[inline]

@@ -74,6 +74,12 @@ impl Request {
         }
     }
 
+    /// Whether it succeeded as it began, so that dropping it is as good as waiting.
+    #[inline(always)]
+    pub(crate) fn is_trivial(&self) -> bool {
+        self.0 == SlotRef::SUCCEEDED
+    }
+
     /// Whether this is anything but a persistent request that waits to be started.
     #[inline(always)]
     pub fn is_active(&self) -> bool {

@@ -157,7 +157,8 @@ impl Route {
         // SAFETY: the batch keeps its bytes, unchanged, until its transfers have ended.
         let bytes = unsafe { buffer_of(&self.filling.bytes[..]) };
         let Way { ports, rank, tag } = way;
-        if self.flying.is_empty() {
+        // Where packets are cheap, the extra poll costs more than it can save.
+        if self.flying.is_empty() && usize::from(self.inline_kb) << 10 == INLINE.1 {
             ports.requests.reply_along(rank.into());
         }
         if ports.requests.send_plain(bytes, rank.into(), tag).is_none() {
