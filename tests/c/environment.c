@@ -34,6 +34,20 @@ static void abi(void)
     expect_hint(info, "mpi_aint_size", "8");
     MPI_Info_free(&info);
     MPI_Abi_get_fortran_info(&info);
+#ifndef MPI_ABI_VERSION
+    CHECK_EQ(info, MPI_INFO_NULL);
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "mpi_logical_size", "4");
+    MPI_Info_set(info, "mpi_integer_size", "8");
+    MPI_Info_set(info, "mpi_real_size", "4");
+    MPI_Info_set(info, "mpi_double_precision_size", "8");
+    MPI_Info_set(info, "mpi_real8_supported", "true");
+    CHECK_CLASS(MPI_Abi_set_fortran_info(info), MPI_ERR_ABI);
+    MPI_Info_set(info, "mpi_integer_size", "4");
+    CHECK_EQ(MPI_Abi_set_fortran_info(info), MPI_SUCCESS);
+    MPI_Info_free(&info);
+    MPI_Abi_get_fortran_info(&info);
+#endif
     expect_hint(info, "mpi_logical_size", "4");
     expect_hint(info, "mpi_real8_supported", "true");
     CHECK_CLASS(MPI_Abi_set_fortran_info(info), MPI_ERR_ABI);

@@ -6,8 +6,8 @@ use std::time::Duration;
 use mpir_tests::{Device, Outcome, Run, job, tree};
 use xtask::mpi4py::Mpi4py;
 
-/// What MPICH 5.0.2 runs and skips on two ranks, without the three tests of `test_mpiabi`.
-const TESTS: usize = 2124;
+/// What MPICH 5.0.2 runs and skips on two ranks.
+const TESTS: usize = 2127;
 const SKIPPED_BY_MPICH: usize = 75;
 
 /// Runs the venv's Python in the source distribution, by `launcher` or else by itself.
@@ -50,7 +50,7 @@ fn the_wheel_loads_our_library() {
 fn its_suite_passes_on_two_ranks() {
     let outcome = python(
         Some(job(Device::Shm, 2)),
-        &["test/main.py", "--no-builddir", "-x", "test_mpiabi"],
+        &["test/main.py", "--no-builddir"],
     );
     outcome.assert_success();
     assert_eq!(numbers_after("Ran ", &outcome.stderr), [TESTS; 2]);
@@ -59,19 +59,6 @@ fn its_suite_passes_on_two_ranks() {
         skipped.len() == 2 && skipped.iter().all(|&it| it <= SKIPPED_BY_MPICH),
         "the ranks skipped {skipped:?} tests"
     );
-}
-
-/// The wheel was built with a header in which eight Fortran types are `MPI_DATATYPE_NULL`, and its
-/// test wants the library to deny them too. MPICH 5.0.2 fails it in the same way.
-#[test]
-fn its_abi_tests_fail_only_on_types_that_the_wheel_lacks() {
-    let outcome = python(None, &["test/test_mpiabi.py"]);
-    outcome.assert_stderr_has("Ran 3 tests");
-    outcome.assert_stderr_has("FAILED (failures=8)");
-    for name in "logical1 logical2 logical4 logical8 logical16 integer16 real2 complex4".split(' ')
-    {
-        outcome.assert_stderr_has(&format!("testGetFortranInfo) (typename='{name}')"));
-    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What the library says of its ABI, and of the Fortran compiler that goes with it.
 
+use std::sync::{LazyLock, OnceLock};
+
 use mpir::datatype::Predefined;
 
 use crate::prelude::*;
@@ -21,13 +23,25 @@ pub fn MPI_Abi_get_info(info: Out<Hints>) -> Result {
     ])?)
 }
 
-pub fn MPI_Abi_get_fortran_info(info: Out<Hints>) -> Result {
-    info.set(fortran()?)
+/// The headers of `libmpi.so.12` differ in which optional types they name, so there a list of ours
+/// would contradict some program's own constants. It has none until the program gives one.
+static FORTRAN: LazyLock<OnceLock<Hints>> = LazyLock::new(|| match gfortran() {
+    Ok(known) if cfg!(standard_abi) => known.into(),
+    _ => OnceLock::new(),
+});
+
+pub fn MPI_Abi_get_fortran_info(info: Out<Option<Info>>) -> Result {
+    info.set(FORTRAN.get().cloned().map(Info::from))
 }
 
-/// Fortran's types are gfortran's from the start, so they cannot be set.
-pub fn MPI_Abi_set_fortran_info(_info: &Info) -> Result {
-    Err(error!(Abi, "the Fortran types are set already"))
+/// The sizes must be gfortran's, which the datatypes have from the start.
+pub fn MPI_Abi_set_fortran_info(info: &Info) -> Result {
+    let given = info.lock().clone();
+    for (key, size) in gfortran()?.iter().filter(|(key, _)| key.ends_with("_size")) {
+        let is_alike = given.get(key)? == Some(size);
+        ensure!(is_alike, Abi, "{key} must be {}", size.display());
+    }
+    (FORTRAN.set(given)).map_err(|_| error!(Abi, "the Fortran types are set already"))
 }
 
 pub fn MPI_Abi_get_fortran_booleans(
@@ -56,7 +70,7 @@ pub fn MPI_Abi_set_fortran_booleans(
     Err(error!(Abi, "the Fortran truth values are set already"))
 }
 
-fn fortran() -> Result<Hints> {
+fn gfortran() -> Result<Hints> {
     const SIZED: [&str; 4] = ["mpi_logical", "mpi_integer", "mpi_real", "mpi_complex"];
     let mut info = sizes(&[
         ("logical", Predefined::Logical),
