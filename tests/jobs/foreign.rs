@@ -12,7 +12,7 @@ const PROGRAM: &str = "tests/c/mapped_files.c";
 
 /// The job ran, on the library and the device of `tree`.
 #[track_caller]
-fn assert_ran_on(tree: &Tree, ranks: usize, outcome: &Outcome) {
+pub fn assert_ran_on(tree: &Tree, ranks: usize, outcome: &Outcome) {
     outcome.assert_passed(ranks);
     for file in ["lib/libmpi.so.12", "lib/mpir/devices/libshm_device.so"] {
         let path = tree.path(file).canonicalize().unwrap();

@@ -1,6 +1,7 @@
 //! What the build driver, the whole-job tests and the benchmark share.
 
 pub mod compile;
+pub mod dist;
 pub mod files;
 mod fortran;
 pub mod mpi4py;

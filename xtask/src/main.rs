@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use xtask::compile::compile;
 use xtask::tree::{Profile, Tree};
-use xtask::{cargo, hand_over, in_target};
+use xtask::{cargo, dist, hand_over, in_target};
 
 /// Installs, runs, tests and times mpir. Each task builds what it needs.
 #[derive(Parser)]
@@ -19,6 +19,8 @@ enum Task {
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
     },
+    /// Pack the optimised tree as a wheel and a tarball, and print their paths
+    Dist(dist::Options),
     /// Build the same tree quickly, with debug assertions, and print its path
     Stage,
     /// Compile a C or C++ program and run it
@@ -48,6 +50,13 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Install { prefix } => Tree::at(prefix)?.install(Profile::Release),
+        Task::Dist(options) => {
+            let packages = dist::make(&options)?;
+            packages
+                .iter()
+                .for_each(|path| println!("{}", path.display()));
+            Ok(())
+        }
         Task::Stage => stage().map(|tree| println!("{}", tree.root().display())),
         Task::Run {
             ranks,

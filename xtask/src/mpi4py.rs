@@ -8,7 +8,8 @@ use anyhow::Result;
 use crate::tree::Tree;
 use crate::{files, peers, run};
 
-const VERSION: &str = "4.1.2";
+/// The version that the tests use.
+pub const VERSION: &str = "4.1.2";
 /// What its tests use if they can.
 const EXTRAS: &[(&str, &str)] = &[
     ("numpy", "2.4.6"),
