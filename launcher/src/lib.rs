@@ -21,6 +21,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use options::Request;
+pub use slurm::allocation;
 
 /// Does what `mpiexec` does with these arguments, and returns its exit status.
 ///

@@ -18,6 +18,18 @@ pub struct Own {
     net: IpNet,
 }
 
+impl Own {
+    /// The name of the address's interface.
+    pub fn interface(&self) -> &str {
+        &self.interface
+    }
+
+    /// The address, with its subnet.
+    pub fn net(&self) -> IpNet {
+        self.net
+    }
+}
+
 /// The interfaces and subnets that the user has named.
 pub struct Interface(String);
 

@@ -3,6 +3,7 @@
 mod bindings;
 mod communicators;
 mod devices;
+mod doctor;
 mod dynamic;
 mod example_device;
 mod examples;
@@ -17,6 +18,7 @@ mod machines;
 mod mpi4py;
 mod one_sided;
 mod p2p;
+mod packages;
 mod placement;
 mod schedulers;
 mod shmem;

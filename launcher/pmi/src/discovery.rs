@@ -40,6 +40,14 @@ pub(crate) struct Launcher {
     pub size: usize,
 }
 
+/// The protocol that this process's launcher offers, if one started it. This greets nobody.
+pub fn protocol() -> Result<Option<&'static str>> {
+    if is_pmix_rank() {
+        return Ok(Some("PMIx"));
+    }
+    Ok(find()?.map(|_| "PMI-1"))
+}
+
 /// Whether this process is a rank under a launcher that speaks PMIx and not PMI-1.
 ///
 /// A program that an initialised rank starts has the same variables, and must not speak in its name.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use mpid_api::Reach;
+use mpid_api::{Description, Reach};
 use mpir_devices::{Candidate, SEARCH_PATH_VARIABLE, Search};
 
 pub fn list() -> Result<ExitCode> {
@@ -36,19 +36,26 @@ pub fn search() -> Result<Search> {
 
 /// Where the installation that holds this program keeps its devices.
 pub fn installed_folder() -> Result<PathBuf> {
+    Ok(own_tree()?.join("lib/mpir/devices"))
+}
+
+/// The installation that holds this program.
+pub fn own_tree() -> Result<PathBuf> {
     let program = env::current_exe().context("cannot find my own path")?;
     let tree = program.ancestors().nth(2);
-    Ok(tree
-        .context("I am not in a bin folder")?
-        .join("lib/mpir/devices"))
+    Ok(tree.context("I am not in a bin folder")?.into())
+}
+
+pub fn reach_of(description: &Description) -> &'static str {
+    match description.reach() {
+        Reach::Host => "one host",
+        Reach::Network => "the network",
+    }
 }
 
 fn describe(device: &Candidate, file: &Path, out: &mut impl Write) -> io::Result<()> {
     let description = &device.description;
-    let reach = match description.reach() {
-        Reach::Host => "one host",
-        Reach::Network => "the network",
-    };
+    let reach = reach_of(description);
     let mut extensions: Vec<_> = description.extensions().collect();
     if extensions.is_empty() {
         extensions.push("none");

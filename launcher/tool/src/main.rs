@@ -2,6 +2,7 @@
 
 mod conform;
 mod devices;
+mod doctor;
 mod settings;
 mod topo;
 
@@ -15,6 +16,8 @@ use clap::Parser;
 enum Command {
     /// Lists the devices, with their paths, capabilities and settings.
     Devices,
+    /// Reports what a job would find and choose here, and which MPI a program would load.
+    Doctor(doctor::Options),
     /// Holds a device to every promise of the device interface.
     Conform(conform::Options),
     /// Lists the environment variables of the library and its devices.
@@ -26,6 +29,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Devices => devices::list(),
+        Command::Doctor(options) => doctor::run(&options),
         Command::Conform(options) => conform::run(&options),
         Command::Settings => settings::list(),
         Command::Topo(options) => options.run().map(|()| ExitCode::SUCCESS),
