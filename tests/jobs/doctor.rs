@@ -20,11 +20,15 @@ fn assert_finds(outcome: &Outcome, expected: &str) {
     assert!(is_found, "no {expected:?} from {outcome}");
 }
 
-/// `examples/c/init.c`, linked to MPICH with these flags.
-fn built_for_mpich(flags: &[&str], program: &Path) {
-    let mut mpicc = peer(Peer::Mpich).command("mpicc");
-    mpicc.arg(in_workspace("examples/c/init.c")).args(flags);
-    mpicc.arg("-o").arg(program).run().assert_success();
+/// Links a program to MPICH with `flag`, which its own `mpicc` would override.
+fn build_for_mpich(flag: &str, program: &Path) {
+    let script = r#"cc "$0" -o "$1" "$2" -I"$3/include" -L"$3/lib" -Wl,-rpath,"$3/lib" -lmpi"#;
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", script])
+        .arg(in_workspace("examples/c/init.c"));
+    shell.arg(program).arg(flag).arg(peer(Peer::Mpich).root());
+    shell.run().assert_success();
 }
 
 #[test]
@@ -90,7 +94,7 @@ fn a_program_of_another_mpi_gets_the_cure_that_works() {
             ours.join("libmpi.so.12"),
         ),
     ] {
-        built_for_mpich(&[flag], &program);
+        build_for_mpich(flag, &program);
         let outcome = doctor().arg(&program).run();
         outcome.assert_status(1).assert_stdout_has(variable);
         let outcome = doctor().arg(&program).env(variable, value).run();
