@@ -15,6 +15,7 @@ mod harness;
 mod huge;
 mod launcher;
 mod machines;
+mod manual;
 mod mpi4py;
 mod one_sided;
 mod p2p;

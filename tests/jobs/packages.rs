@@ -3,12 +3,13 @@
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
 use mpir_tests::{Outcome, Run, Tree, in_workspace, tree};
 use tempfile::{TempDir, tempdir};
-use xtask::dist::{self, Kind};
+use xtask::dist;
 use xtask::mpi4py::{self, Mpi4py};
 
 use crate::foreign::assert_ran_on;
@@ -16,14 +17,15 @@ use crate::foreign::assert_ran_on;
 /// Enough to compile `xtask` from nothing on a busy machine.
 const INSTALLING: Duration = Duration::from_secs(600);
 
-fn pack(kind: Kind, folder: &TempDir) -> PathBuf {
+/// The wheel and the tarball of the staged tree.
+pub static PACKAGES: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
     let options = dist::Options {
-        only: Some(kind),
-        into: Some(folder.path().into()),
+        only: None,
+        into: Some(xtask::in_target("stage-dist")),
         tree: Some(tree().root().into()),
     };
-    dist::make(&options).unwrap().remove(0)
-}
+    dist::make(&options).unwrap().try_into().unwrap()
+});
 
 /// A new venv, and a `pip install` into it of mpi4py and whatever the caller adds.
 fn new_venv(folder: &TempDir) -> (Tree, Command) {
@@ -72,7 +74,7 @@ fn assert_python_and_c_run_on(venv: &Tree) {
 #[test]
 fn the_wheel_serves_python_and_c() {
     let folder = tempdir().unwrap();
-    let wheel = pack(Kind::Wheel, &folder);
+    let [wheel, _] = &*PACKAGES;
     assert!(wheel.to_str().unwrap().contains("-manylinux_2_"));
     let (venv, mut pip) = new_venv(&folder);
     let installing = pip.arg(wheel).start();
@@ -120,7 +122,7 @@ fn the_tarball_works_wherever_it_is_unpacked() {
     fs::create_dir(&place).unwrap();
     let mut tar = Command::new("tar");
     tar.current_dir(&place).arg("-xf");
-    tar.arg(pack(Kind::Tarball, &folder)).run().assert_success();
+    tar.arg(&PACKAGES[1]).run().assert_success();
     let mpi = Tree::at(place.join(concat!("mpir-", env!("CARGO_PKG_VERSION")))).unwrap();
     assert_c_runs_on(&mpi);
     assert!(mpi.path("LICENSE-MIT").exists());
