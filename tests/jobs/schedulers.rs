@@ -144,11 +144,13 @@ fn slurms_variables_place_ranks_or_are_named() {
             ("SLURM_JOB_NODELIST", nodes),
             ("SLURM_STEP_NODELIST", "b2"),
             ("SLURM_TASKS_PER_NODE", tasks),
+            ("SLURM_JOB_CPUS_PER_NODE", "1(x2)"),
         ]);
         mpiexec.args(["-dry-run", "x"]).run()
     };
     dry_run("a,b[1-2]", "1(x2),2").assert_lines(["0 a x", "1 b1 x", "2 b2 x", "3 b2 x"]);
     dry_run("a,b[1-2]", "1").assert_lines(["0 b2 x"]);
+    dry_run("b[1-2]", "").assert_lines(["0 b1 x", "1 b2 x"]);
     dry_run("a,b[1-2]", "1,1").assert_stderr_has("does not fit");
     dry_run("b[1-", "1").assert_stderr_has("SLURM_JOB_NODELIST: a `[` has no `]`");
 }

@@ -11,7 +11,17 @@ use anyhow::{Context, Result, bail};
 
 use crate::hosts::Host;
 
+const NODES: &str = "SLURM_JOB_NODELIST";
 const TASKS: &str = "SLURM_TASKS_PER_NODE";
+
+/// Lists of nodes and of their slots. The first pair whose lengths agree counts.
+const SOURCES: [(&str, &str); 3] = [
+    (NODES, TASKS),
+    // Within a step the tasks are the step's, which may have fewer nodes than the job.
+    ("SLURM_STEP_NODELIST", TASKS),
+    // A job that has been resized has no tasks.
+    (NODES, "SLURM_JOB_CPUS_PER_NODE"),
+];
 
 /// Of Slurm's variables, those by which srun finds its cluster and its job. Most of the others
 /// stand for options, and describe the user's tasks rather than our agent.
@@ -38,15 +48,16 @@ const OF_ONE_NODE: [&str; 9] = [
 
 /// The allocation's hosts, with a slot for each task. Outside one there are none.
 pub fn allocation() -> Result<Vec<Host>> {
-    let variable = |name| env::var(name).ok().filter(|text| !text.trim().is_empty());
-    let (Some(_), Some(tasks)) = (variable("SLURM_JOB_ID"), variable(TASKS)) else {
+    if variable("SLURM_JOB_ID").is_none() || variable(NODES).is_none() {
         return Ok(Vec::new());
-    };
-    let slots = lists::parse_counts(&tasks).context(TASKS)?;
-    // Within a step the counts are the step's, which may have fewer nodes than the job.
-    for list in ["SLURM_JOB_NODELIST", "SLURM_STEP_NODELIST"] {
-        let names = variable(list).map(|text| lists::parse_names(&text).context(list));
-        if let Some(names) = names.transpose()?.filter(|it| it.len() == slots.len()) {
+    }
+    for (nodes, counts) in SOURCES {
+        let (Some(names), Some(slots)) = (variable(nodes), variable(counts)) else {
+            continue;
+        };
+        let names = lists::parse_names(&names).context(nodes)?;
+        let slots = lists::parse_counts(&slots).context(counts)?;
+        if names.len() == slots.len() {
             let host = |(name, slots)| Host {
                 name,
                 user: None,
@@ -55,7 +66,7 @@ pub fn allocation() -> Result<Vec<Host>> {
             return Ok(names.into_iter().zip(slots).map(host).collect());
         }
     }
-    bail!("{TASKS} is {tasks:?}, which does not fit the nodes in SLURM_JOB_NODELIST")
+    bail!("{TASKS} does not fit the nodes in {NODES}; unset SLURM_JOB_ID to run without Slurm")
 }
 
 /// An srun that gives one program all that the job has on `node`. The caller adds the program.
@@ -88,4 +99,8 @@ pub fn is_set_for_this_node(name: &OsStr) -> bool {
     OF_ONE_NODE.iter().any(|own| name == *own)
         && env::var_os("SLURM_STEP_ID").is_some()
         && env::var_os(name).is_some()
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|text| !text.trim().is_empty())
 }
