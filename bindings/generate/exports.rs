@@ -24,7 +24,7 @@ pub fn rust(declarations: &[Declaration], abi: Abi) -> Result<String> {
                 &symbol.name,
                 forward(declaration, symbol, &declaration.name),
             );
-            let mut body = shared.clone();
+            let mut body = keep_frame(&shared);
             // A persistent form is called once for many messages.
             if declaration.inline && !symbol.large && symbol.form != "Persistent" {
                 let (quick, again) = (format!("{name}_quickly"), format!("{name}_again"));
@@ -33,12 +33,13 @@ pub fn rust(declarations: &[Declaration], abi: Abi) -> Result<String> {
                 write!(symbols, "#[cold]\n#[inline(never)]\n{cold}")?;
                 let arguments = list(&symbol.parameters, |p| p.name.clone());
                 body = format!(
-                    "match {} {{ Some(code) => code, None => unsafe {{ {again}({arguments}) }} }}",
-                    forward(declaration, symbol, &quick)
+                    "match {} {{ Some(code) => code, None => {} }}",
+                    forward(declaration, symbol, &quick),
+                    keep_frame(&format!("unsafe {{ {again}({arguments}) }}"))
                 );
             }
             symbols += &export("", symbol, returns, &body, abi);
-            symbols += &export("P", symbol, returns, &shared, abi);
+            symbols += &export("P", symbol, returns, &keep_frame(&shared), abi);
         }
     }
     for (symbol, value) in conversions(abi)? {
@@ -50,6 +51,11 @@ pub fn rust(declarations: &[Declaration], abi: Abi) -> Result<String> {
     Ok(format!(
         "{symbols}mod entry {{\nuse super::*;\n{entries}}}\n"
     ))
+}
+
+/// A call that is no jump: a report on a wait finds the symbol's name by its frame on the stack.
+pub fn keep_frame(call: &str) -> String {
+    format!("{{ let result = {call}; crate::boundary::keep_frame(); result }}")
 }
 
 fn export(prefix: &str, symbol: &Symbol, returns: &str, body: &str, abi: Abi) -> String {
@@ -118,17 +124,33 @@ fn entry(declaration: &Declaration, own: Option<&str>, abi: Abi) -> Result<Strin
     let owner = owner.unwrap_or("Owner::NONE".to_owned());
     let body = format!("{full}calls::{module}::{name}({values})");
     let code = format!("boundary(call, {owner}, #[inline(always)] move || {{\n{body}\n}})");
+    let again = format!("{name}(call, {})", list(&words, |word| (*word).to_owned()));
+    let profiled = profiled(declaration, &again, abi);
     let words = list(words, |word| format!("{word}: Word"));
     Ok(match own {
         None => format!(
             "#[inline(never)]\npub unsafe extern \"C\" fn {name}(call: &'static Call, {words}) \
-             -> i32 {{ unsafe {{ {code} }} }}\n"
+             -> i32 {{ unsafe {{ {profiled}{code} }} }}\n"
         ),
         Some(own) => format!(
             "#[inline(always)]\npub unsafe fn {own}(call: &'static Call, {words}) \
-             -> Option<i32> {{ unsafe {{\n{quick}Some({code}) }} }}\n"
+             -> Option<i32> {{ unsafe {{\nif is_profiling() {{ return None; }}\n{quick}Some({code}) }} }}\n"
         ),
     })
+}
+
+/// The start of an entry, which under `--profile` times a call of the entry itself, and counts the
+/// buffers among its parameters. Collectives, whose roots alone have some, count their own.
+fn profiled(declaration: &Declaration, again: &str, abi: Abi) -> String {
+    let is_collective = declaration.symbols.iter().any(|it| it.form == "WithInfo");
+    let buffers = (declaration.parameters.iter()).filter(|p| p.in_c.len() == 3 && !is_collective);
+    let buffers = list(buffers, |p| {
+        format!("FromTriple::from_triple({})", check(p, abi).2)
+    });
+    format!(
+        "if is_profiling() && let Some(timed) = call.time() {{\n\
+         call.count(&timed, &[{buffers}]); return {again}; }}\n"
+    )
 }
 
 /// A parameter's name, the trait and method that check it, and that method's arguments.

@@ -5,8 +5,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use mpir::comm::Comm;
+use mpir::datatype::Buffer;
 use mpir::errhandler::Verdict;
-use mpir::{Error, Result, error};
+use mpir::{Error, Result, error, watch};
 
 use crate::abi::{self, Word};
 use crate::handle::{self, Errhandler, Handled, RawHandle};
@@ -72,6 +73,29 @@ pub fn succeeded(code: i32) -> Result<()> {
     match code {
         abi::SUCCESS => Ok(()),
         _ => Err(Error::from_code(code)),
+    }
+}
+
+/// Makes the call before it no tail call, and is no instruction.
+#[inline(always)]
+pub fn keep_frame() {
+    // SAFETY: it is empty.
+    unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) }
+}
+
+impl Call {
+    /// Starts to time the call, unless this thread is timing one already.
+    #[cold]
+    pub fn time(&self) -> Option<watch::Call> {
+        watch::Call::enter_outermost(self.name)
+    }
+
+    /// Counts its buffers, unless it only prepares a request for them.
+    #[cold]
+    pub fn count(&self, timed: &watch::Call, buffers: &[Result<Buffer<'static>>]) {
+        if !matches!(self.form, Called::Persistent) {
+            (buffers.iter().flatten()).for_each(|buffer| timed.count(buffer.packed_len()));
+        }
     }
 }
 

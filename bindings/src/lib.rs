@@ -52,6 +52,7 @@ mod prelude {
 )]
 mod exports {
     use mpir::ErrorClass;
+    use mpir::watch::is_profiling;
 
     use crate::abi::Word;
     use crate::boundary::{Call, Owner, boundary};

@@ -101,6 +101,7 @@ pub fn heap() -> Result<Arc<Heap>> {
 pub fn process() -> Result<Process> {
     let mut membership = MEMBERSHIP.lock();
     if let Membership::Waiting = *membership {
+        mpir::watch::flush_output_with(streams::flush_all);
         *membership = Membership::Joined(Process::open(&Config {
             installed_devices: library().map(|path| path.with_file_name("mpir/devices")),
             linked_devices: Vec::new(),

@@ -30,6 +30,7 @@ pub fn mpiexec(arguments: Vec<OsString>) -> Result<u8> {
     match options::parse(arguments)? {
         Request::Print(text) => println!("{text}"),
         Request::Agent => agent::serve_standard_streams()?,
+        Request::Status(pid) => print!("{}", job::status::ask(pid)?),
         Request::Run(options) => {
             let plan = plan::Plan::new(&options)?;
             if !options.dry_run {

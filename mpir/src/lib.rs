@@ -21,5 +21,6 @@ pub mod settings;
 pub mod shmem;
 pub mod sync;
 pub mod topology;
+pub mod watch;
 
 pub use error::{Error, ErrorClass, Result};

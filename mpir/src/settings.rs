@@ -23,6 +23,14 @@ impl Setting {
     pub fn text(&self) -> Option<String> {
         text_of(self.name)
     }
+
+    /// The one of `words` that the user has given in any letter case, or else the default.
+    pub(crate) fn choice(&self, words: &[&'static str]) -> crate::Result<&'static str> {
+        let (name, given) = (self.name, self.text().unwrap_or(self.default.into()));
+        let word = words.iter().find(|word| word.eq_ignore_ascii_case(&given));
+        let unknown = || crate::error!(Arg, "{name} is {given:?}, not {}", words.join(" or "));
+        word.copied().ok_or_else(unknown)
+    }
 }
 
 fn value_of(name: &str) -> Option<OsString> {
@@ -55,6 +63,12 @@ settings! {
         "Seconds that `MPI_Comm_connect` waits for the owner of a port to accept.";
     PMIX_LIBRARY = mpir_pmi::PMIX_LIBRARY_VARIABLE, "libpmix.so.2",
         "The library to load under a launcher that speaks PMIx.";
+    DEADLOCK = "MPIR_DEADLOCK", "end",
+        "What a deadlock does to the job: `end` it with a report, or `wait`, as for a debugger.";
+    CHECK = mpir_watch::CHECK_VARIABLE, "off",
+        "`on` looks for mistakes in the program, as `mpiexec --check` does.";
+    PROFILE = mpir_watch::PROFILE_VARIABLE, "off",
+        "`summary` times every call, as `mpiexec --profile` does. `mpiexec --timeline` sets `timeline`.";
     LOG = "MPIR_LOG", "off",
         "What to log to standard error: a level such as `debug`, or `target=level` pairs.";
 }

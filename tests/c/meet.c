@@ -1,7 +1,7 @@
 /* One of two jobs that meet: `meet serve|spawn|PORT END [CHILD'S END]`. The server prints its port.
  *
  * END is what it does afterwards: `leave` and `die` disconnect first, as does `linger`, which then
- * works on for a while; `stay` only frees the communicator, and `dawdle` waits a little as well;
+ * works on for a while; `stay` only frees the communicator, and `dawdle` waits a little as well, and `tarry` long;
  * `vanish` dies while connected, which `mourn` expects; `hide` checks that it has no IP socket;
  * `absent` never initialises.
  */
@@ -61,6 +61,8 @@ int main(int argc, char **argv)
         MPI_Comm_disconnect(&other);
     else
         MPI_Comm_free(&other);
+    if (is(end, "tarry"))
+        sleep(2);
     if (is(end, "vanish"))
         usleep(100000);
     if (is(end, "die vanish"))

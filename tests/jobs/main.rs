@@ -24,3 +24,4 @@ mod placement;
 mod schedulers;
 mod shmem;
 mod tcp;
+mod watch;

@@ -32,7 +32,7 @@ fn fetches(outcome: &Outcome) -> usize {
     outcome.stderr.matches("fetching the address of").count()
 }
 
-fn prterun(ranks: usize) -> Command {
+pub fn prterun(ranks: usize) -> Command {
     let open_mpi = peer(Peer::OpenMpi);
     let mut prterun = open_mpi.command("prterun");
     prterun

@@ -5,6 +5,7 @@ use std::env;
 use anyhow::{Context, Result, bail};
 
 use super::table::{Family, Parameter, Routine, Type};
+use crate::exports::keep_frame;
 
 /// A `T` passed by value.
 const VALUE: &str = "T ";
@@ -83,6 +84,13 @@ fn signature_and_body<'a>(
         call += "DEFAULT, ";
     }
     call += &format!("Name::of(c\"{}\"))", routine.name());
+    // Single accesses are too quick to pay for a frame, and hardly ever wait.
+    if !["access::", "atomic::"]
+        .iter()
+        .any(|it| family.body.starts_with(it))
+    {
+        call = keep_frame(&call);
+    }
     let (returns, result) = match family.returns {
         "void " => ("()", call + ";"),
         VALUE => (

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::marker::PhantomData;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use mpid_api::extension::Offer;
@@ -14,6 +15,8 @@ use crate::{Candidate, Devices, Lanes, Selection};
 
 /// How many packets a lane keeps back at most.
 const MAX_DELAYED: usize = 16;
+/// Keeps a waiter from spinning while the packets that wake it are held back.
+const PAUSE: Duration = Duration::from_millis(1);
 
 /// The device `unruly`. From a seed it shrinks limits, refuses sends, delays packets so that
 /// those of different senders overtake each other, and hides extensions.
@@ -34,6 +37,11 @@ pub trait Recipe: 'static {
 
     /// The seed.
     fn seed() -> Result<u64>;
+
+    /// How long after its opening a lane begins to deliver.
+    fn lag() -> Result<Duration> {
+        Ok(Duration::ZERO)
+    }
 }
 
 /// The recipe for a device that is linked in: `Unruly<Seeded<MemoryDevice, 1>>`.
@@ -51,6 +59,7 @@ pub struct UnrulyLane {
     refused: bool,
     /// A thread may be asleep, and only a packet makes it prepare again.
     has_sleeper: bool,
+    deaf_until: Instant,
 }
 
 impl<P: Plugin, const SEED: u64> Recipe for Seeded<P, SEED> {
@@ -115,6 +124,7 @@ impl<R: Recipe> Device for Unruly<R> {
             current: Vec::new(),
             refused: false,
             has_sleeper: false,
+            deaf_until: Instant::now() + R::lag()?,
         })
     }
 
@@ -140,6 +150,9 @@ impl Lane for UnrulyLane {
     }
 
     fn poll(&mut self) -> Result<Option<Packet<'_>>> {
+        if Instant::now() < self.deaf_until {
+            return Ok(None);
+        }
         self.gather();
         if self.delayed.is_empty() {
             return self.error.take().map_or(Ok(None), Err);
@@ -166,6 +179,7 @@ impl Lane for UnrulyLane {
     }
 
     fn prepare_sleep(&mut self) -> Result<Sleep> {
+        std::thread::sleep(PAUSE.min(self.deaf_until - Instant::now()));
         let sleep = self.inner.prepare_sleep()?;
         if std::mem::take(&mut self.refused) || !self.delayed.is_empty() || self.error.is_some() {
             return Ok(Sleep::Busy);

@@ -1,8 +1,10 @@
 //! [`Unruly`] as a plugin. `MPIR_UNRULY=SEED:DEVICES` says what it wraps, as in `7:shm,tcp`.
+//! `MPIR_UNRULY_LAG` is the milliseconds for which a new lane delivers nothing.
 //!
 //! A plugin does not know where mpir is installed, so it searches `MPIR_DEVICE_PATH` alone.
 
 use std::env;
+use std::time::Duration;
 
 use mpid_api::{Error, Result};
 use mpir_devices::testing::{Recipe, Unruly};
@@ -20,6 +22,11 @@ impl Recipe for FromEnvironment {
 
     fn seed() -> Result<u64> {
         Ok(setting()?.0)
+    }
+
+    fn lag() -> Result<Duration> {
+        let millis = env::var("MPIR_UNRULY_LAG").map_or(Ok(0), |text| text.parse());
+        millis.map(Duration::from_millis).map_err(Error::failed)
     }
 }
 

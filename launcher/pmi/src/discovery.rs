@@ -51,7 +51,7 @@ pub fn protocol() -> Result<Option<&'static str>> {
 /// Whether this process is a rank under a launcher that speaks PMIx and not PMI-1.
 ///
 /// A program that an initialised rank starts has the same variables, and must not speak in its name.
-pub(crate) fn is_pmix_rank() -> bool {
+pub fn is_pmix_rank() -> bool {
     let (None, Ok(job)) = (env::var_os("PMI_FD"), env::var("PMIX_NAMESPACE")) else {
         return false;
     };

@@ -3,7 +3,7 @@
 //!
 //! A foreign launcher is sent plain PMI 1.1, one request at a time. Our own `mpiexec` also
 //! understands `join`, which answers all the opening questions at once, and `store` and `leave`,
-//! which are `put` and `finalize` with no reply.
+//! which are `put` and `finalize` with no reply. Either side may send it `watch` lines at any time.
 
 mod client;
 mod connection;
@@ -16,6 +16,7 @@ mod spawn;
 pub mod wire;
 
 pub use client::Client;
+pub use connection::WATCH_COMMAND;
 pub use error::{Error, Result};
 pub use layout::{HostLayout, LAYOUT_KEY};
 pub use pmix::{PMIX_LIBRARY_VARIABLE, pmix_version};

@@ -4,9 +4,12 @@ mod agents;
 mod console;
 mod ending;
 mod lines;
+mod profile;
 mod reports;
 mod server;
 mod spawns;
+pub mod status;
+mod watch;
 
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
@@ -26,11 +29,10 @@ use crate::sys::signals::{self, Signals};
 use agents::Link;
 use console::{Console, Keyboard};
 use ending::{Cause, Ending, Step, Verdict};
+use profile::Profiler;
 use server::Server;
 use spawns::{PARENT, Parent, Spawn};
-
-/// The status that `timeout` gives.
-const TIMED_OUT: u8 = 124;
+use watch::Watcher;
 
 /// Runs the job, and returns its exit status.
 pub fn run(options: &Options, plan: Plan) -> Result<u8> {
@@ -46,6 +48,8 @@ pub fn run(options: &Options, plan: Plan) -> Result<u8> {
         spawns: Vec::new(),
         signals,
         server: Server::new(plan.universe_size),
+        watcher: Watcher::new(),
+        profiler: Profiler::new(options.timeline.as_deref())?,
         console: Console::new(),
         keyboard: None,
         ending: Ending::default(),
@@ -71,6 +75,8 @@ struct Job<'o> {
     parent: Option<Parent>,
     spawns: Vec<Spawn>,
     server: Server,
+    watcher: Watcher,
+    profiler: Profiler,
     console: Console,
     keyboard: Option<Keyboard>,
     ending: Ending,
@@ -91,6 +97,7 @@ enum Event {
     Agent(usize),
     Parent,
     Input,
+    Enquiry,
     RoomForOutput,
 }
 
@@ -113,6 +120,8 @@ impl Job<'_> {
         }
         self.server.add_world(&world.ranks, presets)?;
         let first = self.nodes_of.len();
+        let job = self.server.global_id(first).job;
+        self.watcher.judge.add_world(job, world.ranks.len() as u32);
         let mut shares: Vec<Vec<RankSpec>> = self.links.iter().map(|_| Vec::new()).collect();
         for (rank, place) in world.ranks.iter().enumerate() {
             let id = self.nodes_of.len();
@@ -183,6 +192,7 @@ impl Job<'_> {
         self.run_until(|job| job.links.iter().all(|link| link.child.is_none()))?;
         process::kill_strays();
         self.console.close();
+        self.report_profile();
         self.run_until(|job| job.console.is_written())?;
         let is_complete = self.successes == self.nodes_of.len() && self.console.is_written();
         let verdict = self.ending.conclude(is_complete);
@@ -207,6 +217,7 @@ impl Job<'_> {
                     Event::Agent(node) => self.listen_to(node),
                     Event::Input => self.relay_input(),
                     Event::Parent => self.listen_to_parent(),
+                    Event::Enquiry => self.take_enquiries(),
                     Event::RoomForOutput => {}
                 }
             }
@@ -227,6 +238,7 @@ impl Job<'_> {
         if let Some(keyboard) = &self.keyboard {
             keyboard.register(&mut poller, Event::Input);
         }
+        self.watcher.register(&mut poller, Event::Enquiry);
         self.console.register(&mut poller, Event::RoomForOutput);
         poller.wait(deadline)
     }
@@ -237,6 +249,7 @@ impl Job<'_> {
         if self.time_limit.take_if(|limit| *limit <= now).is_some() {
             self.time_out();
         }
+        let report_due = self.tend_watch();
         let lines_due = self.console.advance();
         if let Err(error) = self.console.write() {
             self.lose_output(&error);
@@ -252,6 +265,7 @@ impl Job<'_> {
             keyboard.paused_until
         });
         let deadlines = [
+            report_due,
             lines_due,
             beats_due,
             input_due,
@@ -343,17 +357,6 @@ impl Job<'_> {
 
     fn watch_hosts(&mut self, limit: Option<Duration>) {
         self.links.iter_mut().for_each(|link| link.watch(limit));
-    }
-
-    fn time_out(&mut self) {
-        let limit = self.options.timeout.unwrap_or_default();
-        let verdict = Verdict {
-            status: TIMED_OUT,
-            report: Some(format!("the job passed its time limit of {limit:?}")),
-            cause: Cause::Other,
-        };
-        self.ending
-            .request(verdict, libc::SIGTERM, self.options.grace);
     }
 
     /// A reader that has seen enough, as `head` does, ends the job as it would any program.

@@ -105,6 +105,7 @@ impl Job<'_> {
 
     pub(super) fn take_exit(&mut self, id: ProcessId, exit: Exit) {
         self.running.remove(&id);
+        self.watcher.judge.leave(self.server.global_id(id));
         self.successes += usize::from(exit == Exit::Status(0));
         let cause = Cause::Exit(id, exit);
         match (exit, self.server.stage(id)) {
@@ -140,6 +141,9 @@ impl Job<'_> {
         match action {
             Action::Reply(id, line) => self.reply(id, &line),
             Action::Spawn(id, request) => self.spawn(id, request),
+            Action::Joined(id) => self.watcher.judge.join(self.server.global_id(id)),
+            Action::Left(id) => self.watcher.judge.leave(self.server.global_id(id)),
+            Action::Notice(id, notice) => self.take_notice(id, *notice),
             Action::Abort(id, code) => {
                 // A status has eight bits, and a failure must not pass for success.
                 let status = (code as u8).max((code != 0).into());

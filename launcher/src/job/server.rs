@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 use mpir_pmi::wire::{Decoder, Line, Message};
-use mpir_pmi::{HostLayout, JobSecret, LAYOUT_KEY, SpawnRequest};
+use mpir_pmi::{HostLayout, JobSecret, LAYOUT_KEY, SpawnRequest, WATCH_COMMAND};
+use mpir_watch::{Id, Notice};
 
 use crate::message::ProcessId;
 use crate::plan::Place;
@@ -32,6 +33,10 @@ pub enum Action {
     Spawn(ProcessId, SpawnRequest),
     /// This process has exited, and others wait for it in a barrier.
     Deserted(ProcessId),
+    /// This process uses our library, and has joined its world.
+    Joined(ProcessId),
+    Left(ProcessId),
+    Notice(ProcessId, Box<Notice>),
 }
 
 /// How far a process has come.
@@ -152,6 +157,21 @@ impl Server {
         }
     }
 
+    /// A process as ranks name it.
+    pub fn global_id(&self, id: ProcessId) -> Id {
+        let world = &self.worlds[self.clients[id].world];
+        Id {
+            job: world.secret.id,
+            rank: (id - world.members.start) as u32,
+        }
+    }
+
+    /// The process that ranks name so.
+    pub fn process(&self, id: Id) -> Option<ProcessId> {
+        let world = self.worlds.iter().find(|world| world.secret.id == id.job)?;
+        world.members.clone().nth(id.rank as usize)
+    }
+
     /// Takes bytes from a process. Fails if they break the protocol.
     pub fn receive(&mut self, id: ProcessId, bytes: &[u8]) -> Result<()> {
         self.clients[id].decoder.push(bytes);
@@ -184,8 +204,20 @@ impl Server {
                     "a second MPI program began before the first had finalized"
                 );
                 client.stage = Stage::Joined;
+                let is_ours = request.command() == "join";
+                self.actions.extend(is_ours.then_some(Action::Joined(id)));
             }
-            "leave" | "finalize" => client.stage = Stage::Finalized,
+            "leave" | "finalize" => {
+                client.stage = Stage::Finalized;
+                self.actions.push_back(Action::Left(id));
+            }
+            WATCH_COMMAND => {
+                let bytes = hex::decode(request.require("data")?).unwrap_or_default();
+                let notice = mpir_watch::decode(&bytes);
+                let notice = notice.ok_or_else(|| request.malformed("its data is not valid"))?;
+                self.actions.push_back(Action::Notice(id, Box::new(notice)));
+                return Ok(None);
+            }
             "store" | "put" => world.put(request.require("key")?, request.require("value")?)?,
             "barrier_in" => self.enter_barrier(id)?,
             "abort" => {

@@ -23,6 +23,8 @@ pub enum Request {
     Run(Box<Options>),
     Print(String),
     Agent,
+    /// What the ranks of the `mpiexec` with this process id are doing.
+    Status(u32),
 }
 
 #[derive(Default)]
@@ -46,6 +48,8 @@ pub struct Options {
     pub grace: Duration,
     pub host_timeout: Option<Duration>,
     pub dry_run: bool,
+    /// The file for a timeline of the ranks' calls.
+    pub timeline: Option<PathBuf>,
     /// Run no program, but spawn for the one that started us.
     pub serves_parent: bool,
 }
@@ -106,7 +110,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
             }
         }
         if let Some(answer) = parser.answer {
-            return Ok(Request::Print(answer));
+            return Ok(answer);
         }
         if !parser.section.command.is_empty() {
             parser
@@ -126,8 +130,8 @@ struct Parser {
     words: Vec<OsString>,
     options: Options,
     section: Section,
-    /// Text to print in place of running a job.
-    answer: Option<String>,
+    /// What to do in place of running a job.
+    answer: Option<Request>,
 }
 
 impl Parser {

@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use mpir_watch::{CHECK_VARIABLE, PROFILE_VARIABLE};
 
-use super::{Launcher, Parser};
+use super::{Launcher, Parser, Request};
 use crate::hosts::{self, parse_count};
 use crate::message::Binding;
 
@@ -70,18 +71,24 @@ pub(super) const OPTIONS: &[Spec] = &[
         |p| file_pattern(p).and_then(|file| set(&mut p.options.files[1], Some(file)))),
     option(&["output-filename"], "DIR", "Write both to DIR/rank.%r/stdout and stderr", output_folder),
     option(&["stdin"], "RANK|none", "The rank that reads standard input", input_rank).or("0"),
-    option(&["timeout"], "SECONDS", "End the job after this long, with status 124",
+    option(&["timeout"], "SECONDS", "End the job after this long, with status 124 and what each rank was doing",
         |p| limit(p).and_then(|limit| set(&mut p.options.timeout, limit))).from("MPIEXEC_TIMEOUT"),
     option(&["grace"], "SECONDS", "How long ranks may take to end after SIGINT, SIGTERM or the timeout",
         |p| seconds(p).and_then(|grace| set(&mut p.options.grace, grace))).or("5").from("MPIEXEC_GRACE"),
     option(&["host-timeout"], "SECONDS", "Give up a host that does not answer for this long; 0 never does",
         |p| limit(p).and_then(|limit| set(&mut p.options.host_timeout, limit))).or("60").from("MPIEXEC_HOST_TIMEOUT"),
+    option(&["status"], "PID", "Print what each rank of the mpiexec with this process id is doing, and start nothing", status),
+    option(&["check"], "", "End the job at mismatched collectives or types, sends that need buffering, and leaked requests",
+        |p| add(&mut p.options.environment.set, [(CHECK_VARIABLE.into(), "on".into())])),
+    option(&["profile"], "", "At the end, print the time, calls and bytes of each MPI function and each rank", profile),
+    option(&["timeline"], "FILE", "The same, and write every call to FILE, which Perfetto opens",
+        |p| p.word().and_then(|file| set(&mut p.options.timeline, Some(file.into()))).and_then(|()| profile(p))),
     option(&["dry-run"], "", "Print where each rank would run, and start nothing", |p| set(&mut p.options.dry_run, true)),
     option(&["oversubscribe", "allow-run-as-root", "genvall", "envall"], "", "Accepted; this is the default", |_| Ok(())),
     option(&["mca"], "NAME VALUE", "Ignored with a warning: a setting of Open MPI", foreign_setting),
     option(&["version", "V"], "", "Print the version",
-        |p| set(&mut p.answer, Some(concat!("mpiexec (mpir) ", env!("CARGO_PKG_VERSION")).into()))),
-    option(&["help", "h"], "", "Print this help", |p| set(&mut p.answer, Some(help()))),
+        |p| set(&mut p.answer, Some(Request::Print(concat!("mpiexec (mpir) ", env!("CARGO_PKG_VERSION")).into())))),
+    option(&["help", "h"], "", "Print this help", |p| set(&mut p.answer, Some(Request::Print(help())))),
 ];
 
 const fn option(
@@ -255,6 +262,19 @@ fn seconds(parser: &mut Parser) -> Result<Duration> {
 
 fn limit(parser: &mut Parser) -> Result<Option<Duration>> {
     Ok(Some(seconds(parser)?).filter(|limit| !limit.is_zero()))
+}
+
+fn status(parser: &mut Parser) -> Result<()> {
+    let pid = parser.keyword()?.parse().ok();
+    let pid = pid.context("expected a process id")?;
+    set(&mut parser.answer, Some(Request::Status(pid)))
+}
+
+fn profile(parser: &mut Parser) -> Result<()> {
+    let has_timeline = parser.options.timeline.is_some();
+    let detail = if has_timeline { "timeline" } else { "summary" };
+    let pair = (PROFILE_VARIABLE.into(), detail.into());
+    add(&mut parser.options.environment.set, [pair])
 }
 
 fn foreign_setting(parser: &mut Parser) -> Result<()> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Collective;
 use super::blocks::{Blocks, Data, Table};
 use super::call::{Algorithm, Call, Shape, Tiers};
+use super::compare::Outline;
 use super::gather::{Flow, Stretches};
 use super::short::Short;
 use super::span::{Packed, Span, offsets};
@@ -32,6 +33,16 @@ struct Allgather {
 }
 
 impl Algorithm for Allgather {
+    fn outline(&self, shape: &Shape<'_>) -> Outline<'_> {
+        let own = (self.send.as_ref()).map_or_else(|| self.recv.get(shape.rank), Data::buffer);
+        Outline {
+            name: "allgather",
+            sent: (0..shape.peers).map(|peer| (peer, own)).collect(),
+            received: self.recv.side(shape.peers),
+            ..Outline::default()
+        }
+    }
+
     #[inline]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         shape.allow_in_place(self.send.is_none())?;

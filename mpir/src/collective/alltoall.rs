@@ -3,6 +3,7 @@
 use super::Collective;
 use super::blocks::{Blocks, Table};
 use super::call::{Algorithm, Call, Shape};
+use super::compare::Outline;
 use super::short::Short;
 use super::span::Packed;
 use super::team::{Batch, Team};
@@ -28,6 +29,15 @@ struct Alltoall {
 }
 
 impl Algorithm for Alltoall {
+    fn outline(&self, shape: &Shape<'_>) -> Outline<'_> {
+        Outline {
+            name: "alltoall",
+            sent: self.send.as_ref().unwrap_or(&self.recv).side(shape.peers),
+            received: self.recv.side(shape.peers),
+            ..Outline::default()
+        }
+    }
+
     #[inline]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         shape.allow_in_place(self.send.is_none())?;

@@ -1,7 +1,8 @@
 //! Broadcast.
 
 use super::blocks::Data;
-use super::call::{Algorithm, Call};
+use super::call::{Algorithm, Call, Shape};
+use super::compare::Outline;
 use super::short::Short;
 use super::span::{Packed, Span};
 use super::team::{Batch, Team};
@@ -30,6 +31,14 @@ struct Bcast {
 }
 
 impl Algorithm for Bcast {
+    fn outline(&self, _: &Shape<'_>) -> Outline<'_> {
+        Outline {
+            name: "broadcast",
+            common: Some(self.data.buffer()),
+            ..Outline::default()
+        }
+    }
+
     fn root(&self) -> Option<Root> {
         Some(self.root)
     }

@@ -1,6 +1,7 @@
 //! One run of a collective: its checks, and the teams that it may use.
 
 use super::board::Board;
+use super::compare::Outline;
 use super::hosts::{Hosts, Spread};
 use super::short::Short;
 use super::site::{Site, Ticket};
@@ -18,6 +19,11 @@ pub(super) trait Algorithm: Send + Sync + 'static {
     /// Checks the arguments that are significant on this rank. The root is known to be valid.
     fn check(&self, _shape: &Shape<'_>) -> Result<()> {
         Ok(())
+    }
+
+    /// Its arguments, once they have been checked, for `--check` and `--profile`.
+    fn outline(&self, _shape: &Shape<'_>) -> Outline<'_> {
+        Outline::default()
     }
 
     /// Whether it can use shared memory. All ranks must give the same answer.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::board::Board;
 use super::call::{Algorithm, SetUp, Shape, perform};
+use super::compare::{Comparison, observe};
 use super::hosts::Spread;
 use super::short::Short;
 use super::site::{Site, Ticket};
@@ -21,14 +22,21 @@ impl<A: Algorithm> Collective for A {
             venue.blocking.next_tag(),
             self.uses_board().then(|| venue.blocking.site.ticket(false)),
         );
+        if let Some(comparison) = observe(&self, comm, run.tag) {
+            compare(venue, comparison)?;
+        }
         run.attempt(&self, venue, &venue.blocking.site, true)
             .unwrap_or_else(|| run.block(&self, comm))
     }
 
     fn future<P: Party>(self, comm: &P) -> impl Future<Output = Result<()>> + Send + use<A, P> {
         let run = Run::nonblocking(&self, comm);
+        let comparison = (run.as_ref().ok()).and_then(|run| observe(&self, comm, run.tag));
         let comm = comm.clone();
         async move {
+            if let Some(comparison) = comparison {
+                comparison.await?;
+            }
             run?.conclude(&self, &comm, &comm.venue().nonblocking.site)
                 .await
         }
@@ -37,11 +45,19 @@ impl<A: Algorithm> Collective for A {
     #[inline]
     fn start(self, comm: &impl Party) -> Result<Request> {
         let (venue, mut run) = (comm.venue(), Run::nonblocking(&self, comm)?);
-        match run.attempt(&self, venue, &venue.nonblocking.site, false) {
+        let comparison = observe(&self, comm, run.tag);
+        let attempted = match comparison {
+            None => run.attempt(&self, venue, &venue.nonblocking.site, false),
+            Some(_) => None,
+        };
+        match attempted {
             Some(result) => finished(venue, result),
             None => {
                 let comm = comm.clone();
                 venue.local.spawn(async move {
+                    if let Some(comparison) = comparison {
+                        comparison.await?;
+                    }
                     run.conclude(&self, &comm, &comm.venue().nonblocking.site)
                         .await
                 })
@@ -54,6 +70,9 @@ impl<A: Algorithm> Collective for A {
         // Ranks may start it in any order among other collectives, so it cannot share their site.
         let (venue, site) = (comm.venue(), Site::for_persistent());
         let tag = venue.blocking.next_tag() | PERSISTENT;
+        if let Some(comparison) = observe(&self, comm, tag) {
+            compare(venue, comparison)?;
+        }
         if self.uses_board() {
             venue
                 .local
@@ -74,6 +93,12 @@ impl<A: Algorithm> Collective for A {
             }
         })
     }
+}
+
+#[cold]
+#[inline(never)]
+fn compare(venue: &Venue, comparison: Comparison) -> Result<()> {
+    venue.local.block_on(comparison)
 }
 
 #[inline(always)]

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::blocks::{Blocks, Data, Table};
 use super::board::Board;
 use super::call::{Algorithm, Call, Shape};
+use super::compare::Outline;
 use super::short::Short;
 use super::span::{Packed, Span};
 use super::team::{Batch, Team};
@@ -102,6 +103,27 @@ impl Rooted {
 }
 
 impl Algorithm for Rooted {
+    fn outline(&self, shape: &Shape<'_>) -> Outline<'_> {
+        let root = match self.root {
+            Root::Rank(root) => root,
+            Root::Here | Root::Elsewhere => 0,
+        };
+        let own = self.own.iter().map(|own| (root, own.buffer())).collect();
+        let blocks = self.blocks.as_ref().filter(|_| shape.is_root(self.root));
+        let mut all = blocks.map(|it| it.side(shape.peers)).unwrap_or_default();
+        all.retain(|block| block.0 != root || self.own.is_some() || shape.is_inter);
+        let (names, sent, received) = match self.flow {
+            Flow::Gather => (["gatherv", "gather"], own, all),
+            Flow::Scatter => (["scatterv", "scatter"], all, own),
+        };
+        Outline {
+            name: names[usize::from(self.even)],
+            sent,
+            received,
+            ..Outline::default()
+        }
+    }
+
     fn root(&self) -> Option<Root> {
         Some(self.root)
     }

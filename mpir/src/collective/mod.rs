@@ -13,6 +13,7 @@ mod board;
 mod call;
 mod cells;
 mod climb;
+mod compare;
 mod form;
 mod gather;
 mod hosts;

@@ -3,9 +3,11 @@
 use super::Collective;
 use super::blocks::{Blocks, Data};
 use super::call::{Algorithm, Call, Shape};
+use super::compare::Outline;
 use super::team::Batch;
 use crate::Result;
 use crate::datatype::Buffer;
+use crate::topology::Neighborhood;
 
 /// `MPI_Neighbor_allgather` and `MPI_Neighbor_allgatherv`.
 pub fn neighbor_allgather(send: Buffer<'_>, recv: Blocks) -> impl Collective + use<> {
@@ -33,7 +35,41 @@ enum Outgoing {
     ToEach(Blocks),
 }
 
+impl Exchange {
+    #[inline]
+    fn sent(&self, neighbors: &Neighborhood) -> impl Iterator<Item = (usize, Buffer<'_>)> {
+        let destinations = neighbors.destinations.iter().enumerate();
+        destinations.filter_map(|(index, &rank)| match &self.send {
+            Outgoing::ToAll(data) => Some((rank?, data.buffer())),
+            Outgoing::ToEach(blocks) => Some((rank?, blocks.get(index))),
+        })
+    }
+
+    /// Messages between two ranks match in order, and what goes down a grid's axis comes from above.
+    #[inline]
+    fn received(&self, neighbors: &Neighborhood) -> impl Iterator<Item = (usize, Buffer<'_>)> {
+        let order = (0..neighbors.sources.len()).map(|index| index ^ usize::from(neighbors.paired));
+        order.filter_map(|index| Some((neighbors.sources[index]?, self.recv.get(index))))
+    }
+}
+
 impl Algorithm for Exchange {
+    fn outline(&self, shape: &Shape<'_>) -> Outline<'_> {
+        let Ok(neighbors) = shape.topology.neighbors() else {
+            return Outline::default();
+        };
+        let name = match self.send {
+            Outgoing::ToAll(_) => "neighbour allgather",
+            Outgoing::ToEach(_) => "neighbour alltoall",
+        };
+        Outline {
+            name,
+            sent: self.sent(neighbors).collect(),
+            received: self.received(neighbors).collect(),
+            ..Outline::default()
+        }
+    }
+
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         let neighbors = shape.topology.neighbors()?;
         if let Outgoing::ToEach(blocks) = &self.send {
@@ -48,20 +84,8 @@ impl Algorithm for Exchange {
 
     async fn within(&self, call: &Call<'_>) -> Result<()> {
         let (neighbors, mut batch) = (call.topology.neighbors()?, Batch::new(&call.all));
-        for (index, destination) in neighbors.destinations.iter().enumerate() {
-            match (destination, &self.send) {
-                (None, _) => {}
-                (Some(rank), Outgoing::ToAll(data)) => batch.send(*rank, data.buffer()),
-                (Some(rank), Outgoing::ToEach(blocks)) => batch.send(*rank, blocks.get(index)),
-            }
-        }
-        // Messages between two ranks match in order, and what goes down a grid's axis comes from above.
-        for index in (0..neighbors.sources.len()).map(|index| index ^ usize::from(neighbors.paired))
-        {
-            if let Some(rank) = neighbors.sources[index] {
-                batch.recv(rank, self.recv.get(index));
-            }
-        }
+        (self.sent(neighbors)).for_each(|(rank, data)| batch.send(rank, data));
+        (self.received(neighbors)).for_each(|(rank, data)| batch.recv(rank, data));
         batch.finish().await;
         Ok(())
     }

@@ -3,6 +3,7 @@
 use super::blocks::Data;
 use super::board::Board;
 use super::call::{Algorithm, Call, Shape, Tiers};
+use super::compare::Outline;
 use super::short::{Short, Take};
 use super::span::{Packed, Span};
 use super::team::Team;
@@ -56,6 +57,7 @@ pub(super) struct Operands {
     pub send: Option<Data>,
     pub recv: Option<Data>,
     pub reducer: Reducer,
+    op: Option<Builtin>,
 }
 
 impl Operands {
@@ -71,7 +73,17 @@ impl Operands {
             send: send.map(Data::from),
             recv: recv.map(Data::from),
             reducer,
+            op: op.as_builtin(),
         })
+    }
+
+    pub fn outline(&self, name: &'static str) -> Outline<'_> {
+        Outline {
+            name,
+            op: self.op,
+            common: Some(self.input()),
+            ..Outline::default()
+        }
     }
 
     /// The buffer that holds this rank's operand.
@@ -116,6 +128,13 @@ impl Operands {
 struct Barrier;
 
 impl Algorithm for Barrier {
+    fn outline(&self, _: &Shape<'_>) -> Outline<'_> {
+        Outline {
+            name: "barrier",
+            ..Outline::default()
+        }
+    }
+
     #[inline(always)]
     fn short(&self, _: usize, size: usize) -> Option<Short<'_>> {
         Some(Short::among_all(size, Span::EMPTY, Span::EMPTY))
@@ -151,6 +170,14 @@ struct Reduce {
 }
 
 impl Algorithm for Reduce {
+    fn outline(&self, _: &Shape<'_>) -> Outline<'_> {
+        self.operands.outline(if self.root.is_some() {
+            "reduce"
+        } else {
+            "allreduce"
+        })
+    }
+
     fn root(&self) -> Option<Root> {
         self.root
     }

@@ -2,6 +2,7 @@
 
 use super::Collective;
 use super::call::{Algorithm, Call, Shape};
+use super::compare::Outline;
 use super::gather::Flow;
 use super::reduce::Operands;
 use super::short::Short;
@@ -110,6 +111,13 @@ impl ReduceScatter {
 }
 
 impl Algorithm for ReduceScatter {
+    fn outline(&self, _: &Shape<'_>) -> Outline<'_> {
+        Outline {
+            counts: self.starts.as_deref().unwrap_or_default(),
+            ..self.operands.outline("reduce-scatter")
+        }
+    }
+
     #[inline]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         shape.allow_in_place(self.operands.send.is_none())?;

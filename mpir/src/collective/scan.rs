@@ -5,6 +5,7 @@
 
 use super::Collective;
 use super::call::{Algorithm, Call, Shape};
+use super::compare::Outline;
 use super::reduce::Operands;
 use super::short::{Short, Take};
 use super::span::{Packed, Span};
@@ -53,6 +54,11 @@ struct Scan {
 }
 
 impl Algorithm for Scan {
+    fn outline(&self, _: &Shape<'_>) -> Outline<'_> {
+        self.operands
+            .outline(if self.inclusive { "scan" } else { "exscan" })
+    }
+
     #[inline]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         ensure!(

@@ -145,7 +145,9 @@ impl Comm {
 
     /// Names it on this process. Spaces at the end do not count.
     pub fn set_name(&self, name: impl AsRef<OsStr>) {
-        *self.0.name.lock() = object_name(name.as_ref());
+        let name = object_name(name.as_ref());
+        self.name_in_reports(&name.to_string_lossy());
+        *self.0.name.lock() = name;
     }
 
     /// The hints in force.
@@ -175,9 +177,25 @@ impl Comm {
     pub fn release(&self) -> Result<()> {
         self.0.attributes.clear(self)?;
         self.0.tie.lock().take();
+        // The predefined ones are released before the wait in `MPI_Finalize`.
+        if self
+            .0
+            .wiring
+            .get()
+            .is_some_and(|it| it.port.context().0 >= Context::FIRST_COUNT)
+            && !self.0.name.lock().is_empty()
+        {
+            self.name_in_reports("");
+        }
         match self.0.send_buffer.get() {
             Some(buffer) => buffer.detach(self.port()).map(drop),
             None => Ok(()),
+        }
+    }
+
+    fn name_in_reports(&self, name: &str) {
+        if let Some(wiring) = self.0.wiring.get() {
+            self.engine().watch().set_name(wiring.port.context(), name);
         }
     }
 
@@ -313,7 +331,7 @@ impl Inner {
     fn wire(&self, context: Context) -> Result<()> {
         let to =
             |group, context| Port::new(self.process.engine(), context, table_of(group)?, self.rank);
-        let mut port = to(self.peers(), context)?;
+        let mut port = to(self.peers(), context)?.of_program();
         if let Some(streams) = &self.streams {
             port = streams.between(&port, 0, 0)?;
         }

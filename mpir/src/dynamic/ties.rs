@@ -87,6 +87,8 @@ impl Comm {
         let ours: Vec<_> = members.clone().map(unused).collect();
         let mut agreed: Vec<u8> = ours.iter().map(|unused| unused.is_some().into()).collect();
         everyone.trade(&mut agreed)?;
+        // From here on it waits for processes that no longer count as connected.
+        let _pending = engine.watch().pending();
         change(engine, |ties| {
             for ((lpid, ours), agreed) in members.clone().zip(ours).zip(agreed) {
                 if agreed != 0 && ties.peers.get(&lpid) == ours.as_ref() {
@@ -127,6 +129,7 @@ pub(super) fn expecting<T>(engine: &Engine, spawn: impl FnOnce() -> Result<T>) -
 fn change(engine: &Engine, change: impl FnOnce(&mut Ties) -> Result<()>) -> Result<()> {
     let mut ties = engine.relations().ties.lock();
     change(&mut ties)?;
+    engine.watch().set_guests(ties.peers.keys().copied());
     let is_connected = !ties.peers.is_empty() || ties.expected > 0;
     if std::mem::replace(&mut ties.was_connected, is_connected) != is_connected
         && let Some(launcher) = engine.relations().launcher.existing()?

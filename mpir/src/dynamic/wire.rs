@@ -121,6 +121,7 @@ pub fn attend<T>(
     future: impl Future<Output = io::Result<T>>,
 ) -> Result<io::Result<T>> {
     let (mut future, mut output) = (pin!(future), None);
+    let _pending = port.engine().watch().pending();
     port.block_on(port.until(|| {
         output = advance(future.as_mut());
         output.is_some() || deadline.is_some_and(|deadline| Instant::now() >= deadline)

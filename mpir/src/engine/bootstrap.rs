@@ -25,6 +25,10 @@ pub trait Bootstrap: Send + Sync {
     fn enter_barrier(&self) -> Result<()>;
     /// Waits for the barrier that this rank is in, if it is in one.
     fn leave_barrier(&self) -> Result<()>;
+    /// Waits for all ranks, after which nothing is stored. Other threads can `get` meanwhile.
+    fn last_barrier(&self) -> Result<()> {
+        self.enter_barrier().and_then(|()| self.leave_barrier())
+    }
     /// This rank may now exit without harm to the others.
     fn finalize(&self) -> Result<()>;
     /// Ends the job with this status.
@@ -34,8 +38,18 @@ pub trait Bootstrap: Send + Sync {
 /// The launcher that started this process, greeted on first use. `None` in a job of one.
 pub fn launcher() -> Result<Option<&'static Client>> {
     static CLIENT: OnceLock<Result<Option<Client>>> = OnceLock::new();
-    let client = CLIENT.get_or_init(|| Ok(Client::from_env()?));
+    let client = CLIENT.get_or_init(greet_launcher);
     client.as_ref().map(Option::as_ref).map_err(Error::clone)
+}
+
+/// The threads of a PMIx library inherit their maker's name and signal mask, and so count as ours.
+fn greet_launcher() -> Result<Option<Client>> {
+    if !mpir_pmi::discovery::is_pmix_rank() {
+        return Ok(Client::from_env()?);
+    }
+    let greeter = mpid_api::spawn_without_signals("mpir-pmix", Client::from_env)
+        .map_err(|cause| error!(Other, "cannot start a thread for PMIx: {cause}"))?;
+    Ok((greeter.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
 }
 
 pub fn of_process() -> Result<Arc<dyn Bootstrap>> {
@@ -76,6 +90,10 @@ impl Bootstrap for &'static Client {
 
     fn leave_barrier(&self) -> Result<()> {
         Ok(self.barrier_out()?)
+    }
+
+    fn last_barrier(&self) -> Result<()> {
+        Ok(Client::last_barrier(self)?)
     }
 
     fn finalize(&self) -> Result<()> {

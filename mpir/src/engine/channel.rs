@@ -17,6 +17,7 @@ use crate::Result;
 use crate::p2p::Protocol;
 use crate::request::Slots;
 use crate::sync::{BiasedGuard, BiasedLock, thread_mark};
+use crate::watch::Watch;
 
 /// How long a closing lane may take to push out what it has accepted.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -27,7 +28,7 @@ pub struct Channel {
     /// The thread that last waited here for its own sake, or 0 if none has lately. Others keep
     /// away from an attended channel, so as not to take its lock's favour.
     pub(super) attendant: AtomicUsize,
-    /// Counts waits on plain memory that have ended: progress that the lane does not see.
+    /// Counts progress that the lane does not see: of waits on plain memory, and of tasks.
     pub(super) memory_events: AtomicU32,
     /// Whether another thread ran the last time that a waiter yielded.
     pub(super) contended: AtomicBool,
@@ -47,6 +48,7 @@ pub struct State {
 /// What an engine's channels share.
 pub struct Hub {
     pub crowded: bool,
+    pub(crate) watch: Arc<Watch>,
     pub(super) several: AtomicBool,
     pub(super) demand: Demand,
     channels: RwLock<Arc<[Arc<Channel>]>>,
@@ -85,11 +87,19 @@ impl Channel {
     #[inline(never)]
     pub(super) fn step(&self) -> bool {
         let mut state = self.lock();
+        let asides = state.asides();
         let moved = state.step();
         if moved {
+            state.steps += u64::from(state.asides() == asides);
             state.rouse_sleepers();
         }
         moved
+    }
+
+    #[inline(always)]
+    pub(super) fn count_memory_event(&self) {
+        let events = self.memory_events.load(Relaxed);
+        self.memory_events.store(events.wrapping_add(1), Relaxed);
     }
 
     /// Whether a thread other than the caller has waited here lately.
@@ -141,6 +151,7 @@ impl Hub {
     pub fn new(crowded: bool) -> Self {
         Self {
             crowded,
+            watch: Arc::default(),
             several: AtomicBool::new(false),
             demand: Demand::default(),
             channels: RwLock::new(Arc::new([])),
@@ -151,6 +162,22 @@ impl Hub {
     /// The open channels.
     pub fn channels(&self) -> Arc<[Arc<Channel>]> {
         Arc::clone(&self.channels.read())
+    }
+
+    /// A number that grows with all that an idle wait or the helper does; `None` while a transfer
+    /// needs only time to end.
+    pub(crate) fn moves(&self) -> Option<u64> {
+        self.channels().iter().try_fold(0_u64, |sum, channel| {
+            let sum = sum.wrapping_add(channel.lock().moves()?);
+            Some(sum.wrapping_add(channel.memory_events.load(Relaxed).into()))
+        })
+    }
+
+    /// A number that changes with each test that fails.
+    pub(crate) fn failed_tests(&self) -> u32 {
+        let channels = self.channels();
+        let counts = channels.iter().map(|it| it.failed_tests.load(Relaxed));
+        counts.fold(0, u32::wrapping_add)
     }
 
     /// The channel over a lane, opened on first use.

@@ -145,7 +145,7 @@ impl Directory {
         (lpid as usize) < self.size
     }
 
-    pub(super) fn bootstrap(&self) -> &dyn Bootstrap {
+    pub(crate) fn bootstrap(&self) -> &dyn Bootstrap {
         self.bootstrap.as_ref()
     }
 

@@ -4,6 +4,7 @@
 //! no thread has attended since its last look. So a peer gets its answers, to a cancel for one,
 //! while this process computes or sleeps, and the message path pays nothing for it.
 //! While peers depend on a service of this process, such as a window's server, it looks far more often.
+//! It also speaks for the process to whoever looks for deadlocks: see [`watch`](crate::watch).
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 use super::Engine;
 use super::channel::Hub;
 use super::sleep::{Alarm, LONGEST_SLEEP, Sleeper};
+use crate::watch::Pending;
 use crate::{Result, error};
 
 /// How soon a thread that the program asked for, or a service needs, takes over a channel.
@@ -28,6 +30,8 @@ pub struct ProgressThread {
     alarm: Alarm,
     stop: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
+    /// A thread that runs tasks may be in one of the program's functions.
+    _pending: Option<Pending>,
 }
 
 /// What the helper is needed for.
@@ -63,6 +67,7 @@ impl ProgressThread {
             Alarm::new().map_err(refused)?,
             Arc::new(AtomicBool::new(false)),
         );
+        let pending = runs_tasks.then(|| hub.watch.pending());
         let shared = (Arc::clone(hub), alarm.clone(), Arc::clone(&stop));
         let serve = move || {
             let (hub, alarm, stop) = shared;
@@ -77,6 +82,9 @@ impl ProgressThread {
                 for channel in hub.channels().iter() {
                     while !channel.is_attended() && sleeper.advance(channel) {}
                 }
+                if !runs_tasks {
+                    hub.watch.tend(&hub);
+                }
                 sleeper.sleep_with(&alarm, LONGEST_SLEEP, || stop.load(Acquire));
             }
         };
@@ -86,6 +94,7 @@ impl ProgressThread {
             alarm,
             stop,
             thread: Some(thread),
+            _pending: pending,
         })
     }
 }

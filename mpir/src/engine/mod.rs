@@ -24,8 +24,7 @@ use mpir_devices::{Devices, Table};
 use parking_lot::Mutex;
 
 pub use bootstrap::{Bootstrap, launcher};
-pub(crate) use channel::Channel;
-use channel::Hub;
+pub(crate) use channel::{Channel, Hub};
 pub(crate) use directory::Card;
 pub use directory::Directory;
 pub use helper::ProgressThread;
@@ -35,6 +34,7 @@ pub(crate) use yielding::yield_if_cheap;
 use crate::dynamic::Relations;
 use crate::memory::Heap;
 use crate::p2p::Context;
+use crate::watch::{self, Watch};
 use crate::{Result, ensure, settings};
 
 /// The most lanes that a process opens.
@@ -91,7 +91,9 @@ impl Engine {
             installed,
             &config.linked_devices,
         )?;
+        watch::read_settings(bootstrap.size())?;
         let engine = Self::open(bootstrap, selection)?;
+        engine.watch().begin(&engine.directory)?;
         // The folder is `lib/mpir/devices` of an installed tree.
         if let Some(tree) = installed.and_then(|devices| devices.ancestors().nth(3)) {
             engine.relations.use_mpiexec(tree.join("bin/mpiexec"));
@@ -163,11 +165,10 @@ impl Engine {
         );
         let bootstrap = self.directory.bootstrap();
         let helper = self.helper.lock().take();
+        let stalled = self.watch().finalize(&self.hub, &self.directory);
         helper.iter().for_each(ProgressThread::take_over);
-        let met = bootstrap
-            .enter_barrier()
-            .and_then(|()| bootstrap.leave_barrier());
-        drop(helper);
+        let met = bootstrap.last_barrier();
+        drop((stalled, helper));
         self.hub.close();
         met.and_then(|()| bootstrap.finalize()).and(parted)
     }
@@ -275,6 +276,14 @@ impl Engine {
 
     pub(crate) fn relations(&self) -> &Relations {
         &self.relations
+    }
+
+    pub(crate) fn watch(&self) -> &Arc<Watch> {
+        &self.hub.watch
+    }
+
+    pub(crate) fn shared_directory(&self) -> Arc<Directory> {
+        Arc::clone(&self.directory)
     }
 
     pub(crate) fn max_lanes(&self) -> LaneId {

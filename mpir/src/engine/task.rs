@@ -16,6 +16,7 @@ use crate::Result;
 use crate::p2p::Context;
 use crate::request::{Promise, Request, Status};
 use crate::sync::BiasedLock;
+use crate::watch::Awaited;
 
 /// A wait on plain memory looks for lost peers once in this many turns.
 const TURNS_PER_CHECK: u32 = 64;
@@ -135,16 +136,18 @@ impl Wake for Task {
 
 impl Channel {
     #[inline(always)]
-    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+    pub fn block_on<T>(&self, awaited: Awaited<'_>, future: impl Future<Output = T>) -> T {
         let (mut future, mut output) = (pin!(future), None);
         let watching = Cell::new(false);
-        self.wait(|| match poll_in_a_loop(future.as_mut(), &watching) {
-            Poll::Ready(value) => {
-                output = Some(value);
-                Look::Done
+        self.wait(awaited, || {
+            match poll_in_a_loop(future.as_mut(), &watching) {
+                Poll::Ready(value) => {
+                    output = Some(value);
+                    Look::Done
+                }
+                Poll::Pending if watching.take() => Look::Watching,
+                Poll::Pending => Look::Pending,
             }
-            Poll::Pending if watching.take() => Look::Watching,
-            Poll::Pending => Look::Pending,
         });
         output.expect("the wait ends when the future does")
     }
@@ -188,8 +191,7 @@ impl Channel {
         let mut turns = 0_u32;
         poll_fn(move |context| {
             if holds() {
-                self.memory_events
-                    .store(self.memory_events.load(Relaxed).wrapping_add(1), Relaxed);
+                self.count_memory_event();
                 return Poll::Ready(Ok(()));
             }
             turns = turns.wrapping_add(1);
@@ -212,13 +214,22 @@ impl Channel {
         let woken = std::iter::from_fn(|| self.tasks.pop_service());
         self.tasks.any_ready()
             && (woken.take(self.tasks.services_ready()))
-                .fold(false, |moved, task| moved | task.run())
+                .fold(false, |moved, task| moved | self.run_task(task))
     }
 
     #[inline(never)]
     fn run_ready_tasks(&self) -> bool {
         let woken = std::iter::from_fn(|| self.tasks.pop()).take(self.tasks.count.load(Relaxed));
-        woken.fold(false, |moved, task| moved | task.run())
+        woken.fold(false, |moved, task| moved | self.run_task(task))
+    }
+
+    #[inline(always)]
+    fn run_task(&self, task: Arc<Task>) -> bool {
+        let moved = task.run();
+        if moved {
+            self.count_memory_event();
+        }
+        moved
     }
 }
 

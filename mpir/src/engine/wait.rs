@@ -8,6 +8,7 @@ use super::sleep::{LONGEST_SLEEP, Sleeper};
 use super::yielding;
 use crate::request::SlotRef;
 use crate::sync::thread_mark;
+use crate::watch::{Awaited, Stalled};
 
 /// A yield costs a fraction of a microsecond, which a wait as long as this can bear.
 const SPIN_TIME: Duration = Duration::from_micros(30);
@@ -20,6 +21,8 @@ const SPINS_PER_LOOK: u32 = 32;
 /// A wait on plain memory sleeps for a share of the time that it has lasted, up to this.
 const LONGEST_NAP: Duration = Duration::from_millis(10);
 const SHORTEST_NAP: Duration = Duration::from_micros(10);
+/// A wait that has been idle for this long shows in reports.
+const STALL_TIME: Duration = Duration::from_millis(100);
 /// How long a wait may keep the lock from a thread that wants it.
 const STEPS_PER_LOCK: u32 = 128;
 /// The most packets that one test takes in, so that a flood cannot keep it from returning.
@@ -38,18 +41,19 @@ pub(super) enum Look {
 }
 
 /// How long a waiter has seen nothing move.
-#[derive(Default)]
-struct Idleness {
+struct Idleness<'a> {
     spins: u32,
     since: Option<Instant>,
     memory_events: u32,
+    awaited: Awaited<'a>,
+    stalled: Option<Stalled>,
 }
 
 impl Channel {
     /// Makes progress until `done` says so. It is not asked again after that.
     #[inline(always)]
-    pub fn wait_until(&self, mut done: impl FnMut() -> bool) {
-        self.wait(|| if done() { Look::Done } else { Look::Pending });
+    pub fn wait_until(&self, awaited: Awaited<'_>, mut done: impl FnMut() -> bool) {
+        self.wait(awaited, || if done() { Look::Done } else { Look::Pending });
     }
 
     /// Makes progress until `slot` is done, and takes in up to `more` packets that are there
@@ -86,7 +90,7 @@ impl Channel {
 
     #[inline(never)]
     fn wait_long_for(&self, slot: SlotRef) {
-        self.wait_until(|| slot.is_done());
+        self.wait_until(Awaited::Slot(slot), || slot.is_done());
     }
 
     /// Makes progress for as long as that takes no waiting, or until `done` says so.
@@ -105,10 +109,19 @@ impl Channel {
     }
 
     #[inline(always)]
-    pub(super) fn wait(&self, mut look: impl FnMut() -> Look) {
-        let mut idleness = Idleness::default();
-        let may_spin = !self.hub.crowded;
+    pub(super) fn wait(&self, awaited: Awaited<'_>, mut look: impl FnMut() -> Look) {
         let mut found = look();
+        if found == Look::Done {
+            return;
+        }
+        let mut idleness = Idleness {
+            spins: 0,
+            since: None,
+            memory_events: 0,
+            awaited,
+            stalled: None,
+        };
+        let may_spin = !self.hub.crowded;
         while found != Look::Done {
             if self.progress() {
                 (idleness.spins, idleness.since) = (0, None);
@@ -124,7 +137,12 @@ impl Channel {
 
     /// Answers whether the wait is over.
     #[inline(never)]
-    fn idle(&self, idleness: &mut Idleness, found: Look, look: &mut dyn FnMut() -> Look) -> bool {
+    fn idle(
+        &self,
+        idleness: &mut Idleness<'_>,
+        found: Look,
+        look: &mut dyn FnMut() -> Look,
+    ) -> bool {
         let now = Instant::now();
         let memory_events = self.memory_events.load(Relaxed);
         if std::mem::replace(&mut idleness.memory_events, memory_events) != memory_events {
@@ -141,6 +159,11 @@ impl Channel {
             let contended = yielding::timed(now) > CONTENDED_YIELD;
             self.contended.store(contended, Relaxed);
         } else {
+            match &idleness.stalled {
+                Some(stalled) => stalled.look(),
+                None if waited < STALL_TIME => {}
+                None => idleness.stalled = Some(Stalled::new(&self.hub.watch, idleness.awaited)),
+            }
             let nap = (waited / 16).clamp(SHORTEST_NAP, LONGEST_NAP);
             let timeout = if found == Look::Watching {
                 nap

@@ -51,11 +51,12 @@ impl File {
         if access.stretch.len() < LEAST_FOR_WORKER || access.is_converted() {
             promise.keep(self.perform_alone(&access));
         } else {
-            let file = self.clone();
+            let (file, pending) = (self.clone(), self.0.room.port().engine().watch().pending());
             self.0.worker.give(move || {
                 let status = file.perform_alone(&access);
                 drop((access, file));
                 promise.keep(status);
+                drop(pending);
             })?;
         }
         Ok(request)

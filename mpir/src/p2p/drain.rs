@@ -7,7 +7,7 @@ use crate::request::Stage;
 impl Port {
     /// Waits for this lane's sends and receives in the contexts that are `wanted`, freed ones too.
     pub(crate) fn drain(&self, wanted: impl Fn(Context) -> bool) {
-        self.channel.wait_until(|| {
+        self.wait_until(|| {
             let mut protocol = self.channel.lock();
             let slots = protocol.slots();
             !slots.pending().into_iter().any(|slot| {

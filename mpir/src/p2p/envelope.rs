@@ -84,6 +84,16 @@ impl Context {
         Self(1 << 63 | u64::from(lane) << Self::LANE_SHIFT | random >> 5).base()
     }
 
+    /// What reports call it, the same on every member: its maker's rank, and a count.
+    pub(crate) fn number(self) -> String {
+        let (maker, count) = (self.0 >> Self::COUNT_BITS, self.0 % (1 << Self::COUNT_BITS));
+        let serial = count.saturating_sub(Self::FIRST_COUNT) / u64::from(Self::VARIANTS);
+        match self.0 >> 63 {
+            0 => format!("#{}.{}", maker % Rank::LIMIT as u64, serial + 1),
+            _ => format!("#{:x}", self.base().0 as u32),
+        }
+    }
+
     pub(crate) fn lane(self) -> u32 {
         (self.0 >> Self::LANE_SHIFT) as u32 % Self::LANES
     }

@@ -146,6 +146,11 @@ impl Links {
         (self.all.iter_mut()).filter_map(move |(peer, link)| wanted(peer.lpid).then_some(link))
     }
 
+    /// The remote lanes that there are links to.
+    pub fn peers(&mut self) -> impl Iterator<Item = Endpoint> {
+        self.all.iter_mut().map(|(peer, _)| peer)
+    }
+
     /// The link, for adding to what it has to send.
     #[inline]
     pub fn backlogged(&mut self, peer: Endpoint) -> &mut Link {

@@ -76,6 +76,18 @@ impl Losses {
 }
 
 impl Port {
+    /// This new port, with waits that end if one of its peers from another job is lost.
+    pub(super) fn minding_guests(mut self) -> Self {
+        let (directory, peers) = (self.engine().directory(), self.peers());
+        if directory.knows_other_jobs() {
+            let lpids = (0..peers.len()).map(|rank| peers.lpid(rank));
+            let guests: Arc<[_]> = lpids.filter(|&lpid| !directory.is_in_job(lpid)).collect();
+            self.guests = (!guests.is_empty()).then_some(guests);
+            self.guests.iter().for_each(|guests| self.watch(guests));
+        }
+        self
+    }
+
     /// While `guests` lives, the loss of one of them ends waits for just anyone in this context.
     pub(crate) fn watch(&self, guests: &Arc<[Lpid]>) {
         let mut protocol = self.channel.lock();

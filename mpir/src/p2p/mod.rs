@@ -3,6 +3,7 @@
 mod buffered;
 mod drain;
 mod envelope;
+mod inspect;
 mod link;
 mod loss;
 mod matching;
@@ -25,6 +26,7 @@ mod wire;
 pub use buffered::{Attachment, SendBuffer};
 pub(crate) use envelope::Envelope;
 pub use envelope::{ANY_TAG, Context, Rank};
+pub(crate) use inspect::{Aside, Operation};
 pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use port::{Mode, Port};
 pub use probe::Message;

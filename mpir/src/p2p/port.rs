@@ -3,7 +3,7 @@
 use std::future::Future;
 use std::sync::Arc;
 
-use mpid_api::{Endpoint, LaneId, Payload, Sent};
+use mpid_api::{Endpoint, LaneId, Lpid, Payload, Sent};
 use mpir_devices::Table;
 
 use super::envelope::{ANY_TAG, Context, Envelope, Rank};
@@ -12,6 +12,7 @@ use super::span::{Span, bytes_of, with_payload};
 use crate::datatype::{Buffer, Scratch};
 use crate::engine::{Channel, Engine, Runner};
 use crate::request::{ANYONE, Driver, Promise, Request, Status};
+use crate::watch::{self, Awaited};
 use crate::{Error, Result, ensure, error};
 
 /// In an exchange a short message leaves first. A long one gains from knowing of the receive.
@@ -25,6 +26,10 @@ pub struct Port {
     peers: Peers,
     rank: Rank,
     engine: Arc<Engine>,
+    /// Whether every send waits for its receive.
+    is_unbuffered: bool,
+    /// Its peers from other jobs, whose loss ends its waits.
+    pub(super) guests: Option<Arc<[Lpid]>>,
 }
 
 /// When a send may end.
@@ -46,13 +51,24 @@ impl Port {
             "a communicator has at most {} ranks",
             Rank::LIMIT
         );
-        Ok(Self {
+        let port = Self {
             channel: engine.channel(lane)?,
             context,
             peers: Peers::new(peers, Lanes::All(lane)),
             rank: rank.into(),
             engine: Arc::clone(engine),
-        })
+            is_unbuffered: false,
+            guests: None,
+        };
+        Ok(port.minding_guests())
+    }
+
+    /// This port as the one of a program's own messages, none of which `--check` buffers.
+    pub(crate) fn of_program(self) -> Self {
+        Self {
+            is_unbuffered: watch::is_checking(),
+            ..self
+        }
     }
 
     /// This port moved to lanes that its members chose: `own` here, and `lanes[rank]` at each peer.
@@ -90,6 +106,7 @@ impl Port {
     pub fn in_context(&self, context: Context) -> Self {
         Self {
             context,
+            is_unbuffered: false,
             ..self.clone()
         }
     }
@@ -279,7 +296,7 @@ impl Port {
     /// Runs a future to its end on this thread, making progress meanwhile.
     #[inline]
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
-        self.channel.block_on(future)
+        self.channel.block_on(Awaited::Port(self), future)
     }
 
     /// Runs a future as far as it can go now. Any later progress takes it further.
@@ -304,7 +321,7 @@ impl Port {
     /// Makes progress until `done` says so. A task that makes it true calls [`Port::rouse`].
     #[inline]
     pub fn wait_until(&self, done: impl FnMut() -> bool) {
-        self.channel.wait_until(done);
+        self.channel.wait_until(Awaited::Port(self), done);
     }
 
     /// Has the threads that sleep in a wait look again.
@@ -435,6 +452,11 @@ impl Port {
             return Ok(None);
         };
         let envelope = Envelope::new(self.context, self.rank, tag);
+        let mode = if self.is_unbuffered {
+            Mode::Synchronous
+        } else {
+            mode
+        };
         self.channel.change(|protocol| {
             let now = |payload: Payload<'_>| protocol.send_now(to, envelope, payload);
             if mode == Mode::Standard && with_payload(buffer, 0, buffer.packed_len(), now) {

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use super::envelope::{Context, Rank};
+use mpid_api::Endpoint;
+
+use super::envelope::{Context, Envelope, Rank};
 use super::port::Port;
 use crate::Result;
 use crate::datatype::Buffer;
 use crate::engine::Channel;
 use crate::request::{Request, Status};
+use crate::watch::Awaited;
 
 /// A message that a matched probe has claimed, which only [`Message::irecv`] can receive.
 #[must_use]
@@ -76,7 +79,9 @@ impl Port {
 
     #[inline]
     fn wait_for_message(&self, source: Rank, tag: i32, claim: bool) -> Result<(u32, Status)> {
-        let found = self.look(source, tag, claim, |look| self.channel.wait_until(look))?;
+        let found = self.look(source, tag, claim, |wanted, look| {
+            self.channel.wait_until(Awaited::Probe(wanted), look)
+        })?;
         Ok(found.expect("the wait ends when there is an answer"))
     }
 
@@ -87,7 +92,7 @@ impl Port {
         tag: i32,
         claim: bool,
     ) -> Result<Option<(u32, Status)>> {
-        self.look(source, tag, claim, |look| _ = self.channel.test(look))
+        self.look(source, tag, claim, |_, look| _ = self.channel.test(look))
     }
 
     /// Lends `drive` a function that looks, and answers whether there is an answer.
@@ -97,13 +102,13 @@ impl Port {
         source: Rank,
         tag: i32,
         claim: bool,
-        drive: impl FnOnce(&mut dyn FnMut() -> bool),
+        drive: impl FnOnce(&(Endpoint, Envelope), &mut dyn FnMut() -> bool),
     ) -> Result<Option<(u32, Status)>> {
-        let Some((from, pattern)) = self.pattern(source, tag)? else {
+        let Some(wanted @ (from, pattern)) = self.pattern(source, tag)? else {
             return Ok(Some((0, Status::FROM_NOBODY)));
         };
         let mut found = Ok(None);
-        drive(&mut || {
+        drive(&wanted, &mut || {
             let mut protocol = self.channel.lock();
             if protocol.is_worth_probing() {
                 found = protocol.probe(from, pattern, claim);

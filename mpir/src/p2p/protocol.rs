@@ -14,9 +14,10 @@ use super::receive::Arrival;
 use super::standing::Taken;
 use super::stash::Stash;
 use super::wire::Kind;
-use crate::engine::{Engine, accept_extension};
+use crate::engine::{Directory, Engine, accept_extension};
 use crate::memory::Heap;
 use crate::request::{SlotRef, Slots};
+use crate::watch::Watch;
 use crate::{Result, error};
 
 /// A lane, and everything that is under way on it.
@@ -24,6 +25,8 @@ pub struct Protocol {
     /// `None` once the device has failed or the engine has closed.
     pub(super) wire: Option<Wire>,
     pub(super) book: Book,
+    /// The steps that moved something, but for asides and those of a wait that was soon over.
+    pub steps: u64,
 }
 
 /// The state alone. It does no I/O: what it has to say waits in its links.
@@ -44,6 +47,10 @@ pub struct Book {
     pub heap: Arc<Heap>,
     /// Beside the lane rather than in it, since a packet being read borrows the lane.
     pub bulk: Option<BulkBox>,
+    pub watch: Arc<Watch>,
+    pub directory: Arc<Directory>,
+    /// The packets that were only for the watch.
+    pub asides: u64,
 }
 
 /// The device's lane.
@@ -100,6 +107,9 @@ impl Protocol {
             losses: Losses::new(job_size),
             heap: Arc::clone(engine.heap()),
             bulk,
+            watch: Arc::clone(engine.watch()),
+            directory: engine.shared_directory(),
+            asides: 0,
         };
         Self {
             wire: Some(Wire {
@@ -107,6 +117,7 @@ impl Protocol {
                 holding: false,
             }),
             book,
+            steps: 0,
         }
     }
 

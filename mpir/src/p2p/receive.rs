@@ -16,9 +16,9 @@ use crate::request::{ANYONE, SlotRef, Stage, Status};
 
 /// A message that came before its receive.
 pub struct Arrival {
-    from: Endpoint,
-    envelope: Envelope,
-    announcement: Announcement,
+    pub(super) from: Endpoint,
+    pub(super) envelope: Envelope,
+    pub(super) announcement: Announcement,
     /// What has been pushed so far, or the place of a mapped message.
     bytes: Block,
 }
@@ -235,6 +235,7 @@ impl Book {
                 .slots
                 .complete_cancelled(self.slots.find_pending(sender)?),
             Kind::Credit(cost) => self.links.known(from).credit += cost,
+            Kind::Aside(aside) => self.take_aside(from, aside, payload),
         }
         Some(())
     }
@@ -316,6 +317,9 @@ impl Book {
         let body = &mut self.slots[slot];
         (body.stage, body.peer, body.envelope) = (Stage::Receiving, from, envelope);
         (body.total, body.moved, body.expected) = (total, 0, total);
+        if announcement.flags >> Announcement::TYPES_SHIFT != 0 {
+            self.check_types(slot, announcement);
+        }
         let first = if announcement.has(Announcement::PUSHED) {
             self.links.received(from, total);
             first

@@ -159,6 +159,8 @@ impl Book {
     /// Chooses how a message travels, and sends its first packet.
     fn send_start(&mut self, wire: &mut Wire, to: Target, slot: SlotRef) -> DeviceResult<bool> {
         let exchange = self.is_exchange(slot);
+        let is_typed = crate::watch::is_checking() && self.slots[slot].awaits_answer;
+        let types = if is_typed { self.type_flags(slot) } else { 0 };
         let (link, body) = (self.links.known(to.endpoint), &mut self.slots[slot]);
         let len = body.total;
         let (small, affordable) = (len <= link.limits.eager as usize, cost(len) <= link.credit);
@@ -186,7 +188,8 @@ impl Book {
             | (u32::from(answer) * Announcement::ANSWER)
             | (u32::from(bulk) * Announcement::BULK)
             | (u32::from(place.is_some()) * Announcement::MAPPED)
-            | (u32::from(small && !affordable) * Announcement::STARVED);
+            | (u32::from(small && !affordable) * Announcement::STARVED)
+            | types;
         let announcement = Announcement {
             len: len as u64,
             ticket: slot.id(),

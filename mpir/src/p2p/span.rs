@@ -5,7 +5,8 @@ use std::slice;
 use mpid_api::{Payload, copy_bytes};
 
 use super::streaming::{copy_past_cache, outgrows_cache};
-use crate::datatype::{Buffer, Datatype};
+use crate::datatype::{Buffer, Datatype, Predefined};
+use crate::watch::is_checking;
 
 /// Like a [`Buffer`], but it owns its datatype, and needs none if the bytes are contiguous.
 #[derive(Clone)]
@@ -24,7 +25,9 @@ impl From<Buffer<'_>> for Span {
     #[inline(always)]
     fn from(buffer: Buffer<'_>) -> Self {
         let len = buffer.packed_len();
-        match buffer.contiguous() {
+        // `--check` needs the datatype of every message.
+        let is_typed = || buffer.datatype().as_predefined() != Some(Predefined::Byte);
+        match (buffer.contiguous()).filter(|_| !(is_checking() && is_typed())) {
             Some(data) => Self {
                 data,
                 len,

@@ -10,6 +10,7 @@ use bytemuck::{Pod, Zeroable};
 use mpid_api::Header;
 
 use super::envelope::{Context, Envelope};
+use super::inspect::Aside;
 
 /// What holding a message costs its receiver, besides the payload.
 pub const MESSAGE_OVERHEAD: usize = 128;
@@ -43,6 +44,8 @@ pub enum Kind {
     Cancelled { sender: u32 },
     /// Messages that cost this much have been received.
     Credit(usize),
+    /// For the watch alone.
+    Aside(Aside),
 }
 
 /// The start of an `Announce` packet's payload.
@@ -68,6 +71,8 @@ impl Announcement {
     pub const STARVED: u32 = 8;
     /// The receiver can map the message, whose place follows.
     pub const MAPPED: u32 = 16;
+    /// Under `--check`, the bits from here on tell the message's types.
+    pub const TYPES_SHIFT: u32 = u32::BITS - crate::watch::check::Signature::BITS;
 
     /// Where the rest starts in a payload of `len` bytes, counted with its padding or without.
     pub fn head_len(len: usize) -> usize {
@@ -118,6 +123,8 @@ impl Kind {
             Self::Cancelled { sender } => (8, sender.into(), 0),
             Self::Credit(cost) => (9, cost as u64, 0),
             Self::Preview => (10, 0, 0),
+            Self::Aside(Aside::Marker { round }) => (40, round, 0),
+            Self::Aside(Aside::Letter { is_last }) => (41, is_last.into(), 0),
         };
         Header(first, code << CODE_SHIFT | second)
     }
@@ -147,6 +154,10 @@ impl Kind {
             8 => Self::Cancelled { sender: ticket },
             9 => Self::Credit(first as usize),
             10 => Self::Preview,
+            40 => Self::Aside(Aside::Marker { round: first }),
+            41 => Self::Aside(Aside::Letter {
+                is_last: first != 0,
+            }),
             _ => return None,
         })
     }
@@ -190,6 +201,8 @@ mod tests {
             Kind::Transferred { own: sender },
             Kind::Cancelled { sender },
             Kind::Credit(usize::MAX),
+            Kind::Aside(Aside::Marker { round: u64::MAX }),
+            Kind::Aside(Aside::Letter { is_last: true }),
         ] {
             assert_eq!(Kind::decode(kind.encode()), Some(kind));
             assert_eq!(

@@ -5,6 +5,7 @@
 use std::ops::Deref;
 
 use super::Request;
+use crate::watch::Awaited;
 
 /// What a look at a set found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +42,7 @@ pub fn wait_any<R: Deref<Target = Request>>(
         && let Some(request) = first_active(set.clone())
         && let Some(channel) = request.channel()
     {
-        channel.wait_until(|| {
+        channel.wait_until(Awaited::Any, || {
             found = look(set.clone());
             found != Any::Pending
         });

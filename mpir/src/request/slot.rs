@@ -317,6 +317,13 @@ impl Slots {
         all.filter(|slot| slot.state() == PENDING).collect()
     }
 
+    /// The slots in use that have not been detached.
+    pub fn held(&self) -> impl Iterator<Item = SlotRef> {
+        let all = (self.chunks.iter()).flat_map(|chunk| chunk.iter().map(SlotRef));
+        let is_detached = |slot| self[slot].rare.as_ref().is_some_and(|rare| rare.detached);
+        all.filter(move |&slot| slot.state() != FREE && !is_detached(slot))
+    }
+
     /// Ends an operation. Its buffer is not touched after this.
     #[inline(always)]
     pub fn complete(&mut self, slot: SlotRef) {

@@ -144,7 +144,9 @@ impl<T> BiasedLock<T> {
     fn release_mutex(&self) {
         // SAFETY: `take_mutex` leaked this thread's guard.
         let mut contest = unsafe { self.contest.make_guard_unchecked() };
-        if contest.turns >= TURNS_TO_BE_FAVOURED && prepare_biased_locks() {
+        // The paths that need the favour leave out what `--check` does.
+        let is_due = contest.turns >= TURNS_TO_BE_FAVOURED && !crate::watch::is_checking();
+        if is_due && prepare_biased_locks() {
             self.favoured.store(contest.own_seat(), Release);
         }
     }

@@ -1,6 +1,7 @@
 //! What a rank asks of its launcher: its place in the job, and a store that all ranks share.
 
 mod dynamic;
+mod watch;
 
 use std::sync::OnceLock;
 
@@ -26,6 +27,8 @@ pub struct Client {
     size: usize,
     job: Job,
     secret: OnceLock<JobSecret>,
+    /// Set once all that will ever be put can be got.
+    is_store_final: OnceLock<()>,
 }
 
 /// How the launcher is reached.
@@ -94,7 +97,7 @@ impl Client {
         if let Some(secret) = self.secret.get() {
             return Ok(*secret);
         }
-        self.barrier_out()?;
+        self.await_store()?;
         let secret = self.get_word(0, SECRET_KEY)?;
         let secret = secret.and_then(|hex| hex.parse().ok());
         let secret = secret.ok_or_else(|| Error::BadValue(SECRET_KEY.into()))?;
@@ -116,7 +119,7 @@ impl Client {
     /// A PMIx launcher may wait for ever for a key that was not put.
     pub fn get(&self, owner: usize, key: &str) -> Result<Option<Vec<u8>>> {
         self.check_key(key)?;
-        self.barrier_out()?;
+        self.await_store()?;
         self.fetch(owner, key)
     }
 
@@ -136,10 +139,21 @@ impl Client {
         }
     }
 
+    /// Waits for all ranks in a barrier that publishes nothing. So other threads can get meanwhile,
+    /// as they must in order to answer peers.
+    pub fn last_barrier(&self) -> Result<()> {
+        self.barrier_out()?;
+        self.is_store_final.get_or_init(|| ());
+        self.barrier_in().and_then(|()| self.barrier_out())
+    }
+
     /// Asks the launcher to end the job with this status. The caller flushes its output first,
     /// and exits afterwards.
     pub fn abort(&self, code: i32) {
         let request = Line::new("abort").with("exitcode", code);
+        if !self.is_watched() {
+            watch::await_reader_of_output();
+        }
         match &self.link {
             // A launcher that cannot be reached has ended the job already.
             Link::Own(connection) | Link::Foreign(connection) => {
@@ -164,6 +178,13 @@ impl Client {
         }
     }
 
+    fn await_store(&self) -> Result<()> {
+        match self.is_store_final.get() {
+            Some(()) => Ok(()),
+            None => self.barrier_out(),
+        }
+    }
+
     fn greet(launcher: Launcher) -> Result<Option<Self>> {
         let (rank, size) = (launcher.rank, launcher.size);
         let connection = Connection::new(launcher.socket);
@@ -178,6 +199,7 @@ impl Client {
             size,
             job,
             secret: secret.into(),
+            is_store_final: OnceLock::new(),
         }))
     }
 
@@ -203,6 +225,7 @@ impl Client {
             size,
             job,
             secret: OnceLock::new(),
+            is_store_final: OnceLock::new(),
         };
         if rank == 0 {
             let secret = JobSecret::random()?;
