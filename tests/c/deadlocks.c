@@ -161,7 +161,13 @@ static void unproved(void)
 static void symmetric(void)
 {
     static int flag;
+    static long lock;
     shmem_init();
+    if (shmem_my_pe() == 0)
+        shmem_set_lock(&lock);
+    shmem_barrier_all();
+    if (shmem_my_pe() == 3)
+        shmem_set_lock(&lock);
     if (shmem_my_pe() == 0)
         shmem_int_wait_until(&flag, SHMEM_CMP_EQ, 1);
     shmem_barrier_all();

@@ -85,10 +85,8 @@ fn signature_and_body<'a>(
     }
     call += &format!("Name::of(c\"{}\"))", routine.name());
     // Single accesses are too quick to pay for a frame, and hardly ever wait.
-    if !["access::", "atomic::"]
-        .iter()
-        .any(|it| family.body.starts_with(it))
-    {
+    let is_in = |module| family.body.starts_with(module);
+    if !(is_in("access::") || is_in("atomic::")) || family.body.contains("_lock(") {
         call = keep_frame(&call);
     }
     let (returns, result) = match family.returns {

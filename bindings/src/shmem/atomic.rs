@@ -63,7 +63,7 @@ pub extern "C" fn signal_fetch(sig_addr: *mut u8, call: Name) -> u64 {
 }
 
 pub extern "C" fn set_lock(lock: *mut u8, call: Name) {
-    call.run(|| shmem()?.set_lock(lock.cast()));
+    call.run_timed(|| shmem()?.set_lock(lock.cast()));
 }
 
 pub extern "C" fn test_lock(lock: *mut u8, call: Name) -> i32 {
@@ -71,5 +71,5 @@ pub extern "C" fn test_lock(lock: *mut u8, call: Name) -> i32 {
 }
 
 pub extern "C" fn clear_lock(lock: *mut u8, call: Name) {
-    call.run(|| shmem()?.clear_lock(lock.cast()));
+    call.run_timed(|| shmem()?.clear_lock(lock.cast()));
 }

@@ -51,12 +51,12 @@ impl Members for ActiveSet {
 
 #[inline(never)]
 pub extern "C" fn barrier(members: impl Members, call: Name) -> i32 {
-    call.run(|| members.run(|team| shmem()?.barrier(team)))
+    call.run_timed(|| members.run(|team| shmem()?.barrier(team)))
 }
 
 #[inline(never)]
 pub extern "C" fn sync(members: impl Members, call: Name) -> i32 {
-    call.run(|| members.run(Team::sync))
+    call.run_timed(|| members.run(Team::sync))
 }
 
 #[inline(never)]
@@ -134,7 +134,7 @@ fn on(
     call: Name,
     collective: impl FnOnce(&Team) -> Result<()>,
 ) -> i32 {
-    call.run(|| {
+    call.run_timed(|| {
         for (name, array) in [("dest", dest), ("source", source)] {
             check_given(name, array, count)?;
         }

@@ -6,7 +6,7 @@ use super::library::shmem;
 use super::{Handle, Name, team};
 
 pub extern "C" fn allocate(size: usize, alignment: usize, call: Name) -> *mut u8 {
-    call.run(|| shmem()?.allocate(size, alignment, false))
+    call.run_timed(|| shmem()?.allocate(size, alignment, false))
         .unwrap_or_default()
 }
 
@@ -22,14 +22,14 @@ pub extern "C" fn reallocate(ptr: *mut u8, size: usize, call: Name) -> *mut u8 {
         free(ptr, call);
         null_mut()
     } else {
-        call.run(|| shmem()?.reallocate(ptr, size))
+        call.run_timed(|| shmem()?.reallocate(ptr, size))
             .unwrap_or_default()
     }
 }
 
 pub extern "C" fn free(ptr: *mut u8, call: Name) {
     if !ptr.is_null() {
-        call.run(|| shmem()?.free(ptr));
+        call.run_timed(|| shmem()?.free(ptr));
     }
 }
 

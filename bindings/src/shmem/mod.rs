@@ -53,6 +53,21 @@ impl Name {
         }
     }
 
+    /// The same for a routine that may wait for other PEs, which `--profile` times.
+    #[inline(always)]
+    fn run_timed<T>(self, body: impl FnOnce() -> Result<T>) -> T {
+        let _timed = mpir::watch::is_profiling().then(|| self.time());
+        self.run(body)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn time(self) -> Option<mpir::watch::Call> {
+        // SAFETY: it came from a static string.
+        let name = unsafe { CStr::from_ptr(self.0) };
+        mpir::watch::Call::enter_outermost(name.to_str().ok()?)
+    }
+
     #[cold]
     #[inline(never)]
     fn fail(self, error: Error) -> ! {

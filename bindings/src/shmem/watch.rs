@@ -27,20 +27,20 @@ pub enum Values {
 #[inline(never)]
 pub unsafe extern "C" fn all(ask: Ask, patience: Patience, call: Name) -> i32 {
     // SAFETY: the program's promise.
-    call.run(|| shmem()?.all(unsafe { ask.watch() }?, patience))
+    call.run_timed(|| shmem()?.all(unsafe { ask.watch() }?, patience))
         .into()
 }
 
 #[inline(never)]
 pub unsafe extern "C" fn any(ask: Ask, patience: Patience, call: Name) -> usize {
     // SAFETY: the program's promise.
-    let found = call.run(|| shmem()?.any(unsafe { ask.watch() }?, patience));
+    let found = call.run_timed(|| shmem()?.any(unsafe { ask.watch() }?, patience));
     found.map_or(usize::MAX, |(index, _)| index)
 }
 
 #[inline(never)]
 pub unsafe extern "C" fn some(ask: Ask, patience: Patience, indices: *mut u8, call: Name) -> usize {
-    call.run(|| {
+    call.run_timed(|| {
         // SAFETY: the program's promise.
         let watch = unsafe { ask.watch() }?;
         if watch.count == 0 {
@@ -55,7 +55,7 @@ pub unsafe extern "C" fn some(ask: Ask, patience: Patience, indices: *mut u8, ca
 
 /// Waits for one variable, and gives the value that met the condition.
 pub unsafe extern "C" fn value(ask: Ask, call: Name) -> u64 {
-    call.run(|| {
+    call.run_timed(|| {
         // SAFETY: the program's promise.
         let found = shmem()?.any(unsafe { ask.watch() }?, Patience::Wait)?;
         Ok(found.expect("the variable is not excluded").1)

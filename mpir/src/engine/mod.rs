@@ -150,7 +150,10 @@ impl Engine {
 
     /// Waits until every rank has opened its engine, and checks that they can reach each other.
     pub fn meet(&self) -> Result<()> {
-        self.directory.meet()?;
+        self.watch().is_meeting.store(true, Relaxed);
+        let met = self.directory.meet();
+        self.watch().is_meeting.store(false, Relaxed);
+        met?;
         Ok(self.devices.check_reach()?)
     }
 

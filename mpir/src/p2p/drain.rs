@@ -18,6 +18,7 @@ impl Port {
 
     /// Waits until what this lane has sent would arrive even if the process ended.
     pub(crate) fn push_out(&self) {
+        let _pending = self.engine().watch().pending();
         let is_out = || self.channel.change(|protocol| protocol.flush());
         // This fails only if the job itself is ending.
         let _ = self.block_on(self.channel.until(Context::SELF, is_out));

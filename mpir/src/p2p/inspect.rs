@@ -113,6 +113,15 @@ impl Protocol {
         (!is_busy).then_some(self.steps)
     }
 
+    pub fn has_losses(&self) -> bool {
+        self.book.losses.any()
+    }
+
+    /// Whether every process of another job that shares a context with this lane is `known`.
+    pub fn has_only_guests(&self, known: impl Fn(&Lpid) -> bool) -> bool {
+        (self.book.losses.guests().iter()).all(|guests| guests.iter().all(&known))
+    }
+
     /// The remote lanes that this one has sent to or heard from, unless they are lost.
     pub fn linked_peers(&mut self) -> Vec<Endpoint> {
         let Book { links, losses, .. } = &mut self.book;

@@ -58,6 +58,11 @@ impl Losses {
         guests.try_for_each(|&guest| self.check(Some(guest)))
     }
 
+    /// The members from other jobs of every context that is in use.
+    pub fn guests(&self) -> Vec<Arc<[Lpid]>> {
+        self.guests.values().filter_map(Weak::upgrade).collect()
+    }
+
     /// [`Losses::check`] for a receive's source, which may be [`ANYONE`].
     #[inline(always)]
     pub fn check_source(&self, source: Endpoint) -> Result<()> {

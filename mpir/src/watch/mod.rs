@@ -15,9 +15,10 @@ mod stall;
 mod threads;
 mod witness;
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use mpid_api::Lpid;
@@ -57,8 +58,10 @@ pub(crate) struct Watch {
     /// Counts what may end or change a wait, but for packets and plain memory.
     events: AtomicU64,
     pending: AtomicUsize,
+    /// Whether it is waiting for the job's other ranks to start.
+    pub is_meeting: AtomicBool,
     /// The connected processes of other jobs.
-    guests: Mutex<Vec<Lpid>>,
+    guests: Mutex<BTreeSet<Lpid>>,
     names: Mutex<FxHashMap<Context, String>>,
     pub mailbox: Mailbox,
     witness: Mutex<Option<Witness>>,

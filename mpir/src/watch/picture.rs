@@ -1,6 +1,7 @@
 //! Draws what this process is doing, for a report.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpid_api::Lpid;
 use mpir_devices::Table;
@@ -32,6 +33,14 @@ pub fn draw(hub: &Hub, directory: &Directory, is_polling: bool) -> Picture {
         hope: State::of(hub).err().map(String::from),
         ..Picture::default()
     };
+    if hub.watch.is_meeting.load(Relaxed) {
+        picture.hope = None;
+        picture.waits.push(Wait {
+            call: "MPI_Init".into(),
+            site: None,
+            goal: Goal::Other,
+        });
+    }
     let of_program = operations.iter().filter(|it| it.is_of_program());
     let mut transfers: Vec<_> = of_program.filter_map(|it| artist.transfer(it)).collect();
     transfers.retain(|it| picture.awaited().all(|awaited| awaited != it));

@@ -1,5 +1,6 @@
 //! How a rank and its judge reach each other: through our `mpiexec`, which is the judge, or else
-//! by letters over the first lane, with the judge in rank 0.
+//! by letters over the first lane, with the judge in rank 0. Those pass along a tree, so that no
+//! rank needs a connection to all.
 
 use std::collections::VecDeque;
 use std::time::Instant;
@@ -16,6 +17,8 @@ use crate::p2p::Aside;
 
 /// Every process has this lane.
 const FIRST_LANE: mpid_api::LaneId = 0;
+/// The children of a rank in the tree.
+const BRANCHES: Lpid = 8;
 
 /// Where the channels leave the packets that are no part of any message.
 #[derive(Default)]
@@ -35,15 +38,16 @@ pub(super) enum Post {
 pub(super) struct Letters {
     /// In rank 0, from the first notice on.
     judge: Option<Judge>,
-    own: VecDeque<Letter>,
+    /// What is for this rank, or is to be passed on.
+    inbox: VecDeque<Letter>,
     unsent: VecDeque<(Lpid, Aside, Vec<u8>)>,
     unfinished: FxHashMap<Lpid, Vec<u8>>,
 }
 
 #[derive(Serialize, Deserialize)]
 enum Letter {
-    Notice(Notice),
-    Question(Question),
+    Notice { from: Lpid, notice: Notice },
+    Question { to: Lpid, question: Question },
 }
 
 impl Mailbox {
@@ -81,7 +85,10 @@ impl Post {
         match self {
             // A launcher that cannot be reached has ended the job already.
             Self::Launcher(client) => drop(client.tell_watcher(&encode(&notice))),
-            Self::Lanes(letters) => letters.write(directory, 0, Letter::Notice(notice)),
+            Self::Lanes(letters) => {
+                let from = directory.rank() as Lpid;
+                letters.inbox.push_back(Letter::Notice { from, notice });
+            }
         }
     }
 
@@ -119,10 +126,7 @@ impl Post {
 }
 
 impl Letters {
-    fn write(&mut self, directory: &Directory, to: Lpid, letter: Letter) {
-        if to as usize == directory.rank() {
-            return self.own.push_back(letter);
-        }
+    fn write(&mut self, to: Lpid, letter: Letter) {
         let bytes = encode(&letter);
         let pieces = bytes.chunks(Limits::MIN_PAYLOAD as usize);
         let last = pieces.len() - 1;
@@ -133,21 +137,21 @@ impl Letters {
     }
 
     fn read(&mut self, hub: &Hub, directory: &Directory) -> Vec<Question> {
-        let own = directory.rank() as Lpid;
-        let mut letters: Vec<_> = self.own.drain(..).map(|it| (own, it)).collect();
         for (from, is_last, piece) in std::mem::take(&mut *hub.watch.mailbox.pieces.lock()) {
             self.unfinished.entry(from).or_default().extend(piece);
-            let whole = is_last.then(|| decode(&self.unfinished.remove(&from)?));
-            letters.extend(whole.flatten().map(|letter| (from, letter)));
-        }
-        let mut questions = Vec::new();
-        for (from, letter) in letters {
-            match letter {
-                Letter::Question(question) => questions.push(question),
-                Letter::Notice(notice) => self.hear(directory, from, notice),
-            }
+            let whole = is_last.then(|| decode::<Letter>(&self.unfinished.remove(&from)?));
+            self.inbox.extend(whole.flatten());
         }
         self.pass_judgement(directory);
+        let (own, mut questions) = (directory.rank() as Lpid, Vec::new());
+        while let Some(letter) = self.inbox.pop_front() {
+            match letter {
+                Letter::Notice { from, notice } if own == 0 => self.hear(directory, from, notice),
+                Letter::Notice { .. } => self.write(parent(own), letter),
+                Letter::Question { to, question } if to == own => questions.push(question),
+                Letter::Question { to, .. } => self.write(child_toward(own, to), letter),
+            }
+        }
         questions
     }
 
@@ -162,6 +166,7 @@ impl Letters {
             judge
         });
         judge.hear(from, notice, Instant::now());
+        self.pass_judgement(directory);
     }
 
     fn pass_judgement(&mut self, directory: &Directory) {
@@ -172,8 +177,19 @@ impl Letters {
             let headline = report.deadlock.unwrap_or_default();
             super::condemn(directory, &(headline + &report.picture));
         }
-        for (to, question) in std::mem::take(&mut judge.questions) {
-            self.write(directory, to.rank, Letter::Question(question));
+        for (Id { rank: to, .. }, question) in judge.questions.drain(..) {
+            self.inbox.push_back(Letter::Question { to, question });
         }
     }
+}
+
+fn parent(rank: Lpid) -> Lpid {
+    rank.saturating_sub(1) / BRANCHES
+}
+
+fn child_toward(own: Lpid, mut descendant: Lpid) -> Lpid {
+    while parent(descendant) > own {
+        descendant = parent(descendant);
+    }
+    descendant
 }

@@ -1,12 +1,13 @@
 //! The process's part in a proof: it claims that nothing can move here, and stands by that or not.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use mpid_api::{Endpoint, Lpid};
 use mpir_watch::{Claim, Notice, Question};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::post::Post;
 use super::stall::{Aim, Stall};
@@ -154,11 +155,7 @@ impl Witness {
 
     fn claim(&self, hub: &Hub, stalls: &[Arc<Stall>]) -> Claim {
         let guests = hub.watch.guests.lock().clone();
-        // No job has the id 0, so a guest that cannot be named prevents a proof.
-        let job = |guest| picture::id_of(&self.directory, guest).map_or(0, |id| id.job);
-        let mut connected: Vec<_> = guests.into_iter().map(job).collect();
-        connected.sort_unstable();
-        connected.dedup();
+        let connected: BTreeSet<_> = guests.into_iter().map(|it| self.job_of(it)).collect();
         let awaits = match stalls {
             [only] => match &only.aim {
                 Aim::Operation(it) if it.is_of_program() => it.peer,
@@ -169,7 +166,7 @@ impl Witness {
         Claim {
             is_finalizing: stalls.iter().any(|it| it.is_final()),
             awaits: awaits.filter(|&peer| self.directory.is_in_job(peer)),
-            connected,
+            connected: connected.into_iter().collect(),
         }
     }
 
@@ -179,7 +176,7 @@ impl Witness {
         let Some(vigil) = self.vigil.as_mut().filter(has_claimed) else {
             return;
         };
-        let guests: FxHashSet<_> = hub.watch.guests.lock().iter().copied().collect();
+        let guests = hub.watch.guests.lock().clone();
         let is_party = |peer: &Endpoint| match partner {
             Some(partner) => peer.lpid == partner,
             None => self.directory.is_in_job(peer.lpid) || guests.contains(&peer.lpid),
@@ -199,11 +196,22 @@ impl Witness {
     }
 
     /// A device reports the loss of a peer only to a lane that has talked to it, and the launcher
-    /// of another job does not end this one. So a wait that lasts talks to every guest.
+    /// of another job does not end this one. So a wait that lasts talks to one process of each such
+    /// job, which shares the fate of the rest, and after a loss to all.
     fn greet_guests(&mut self, hub: &Hub) {
-        let guests = hub.watch.guests.lock().clone();
+        // Held to the end, so that the devices do not forget one meanwhile.
+        let guests = hub.watch.guests.lock();
+        let mut by_job: FxHashMap<_, Vec<Lpid>> = FxHashMap::default();
+        for &guest in guests.iter() {
+            by_job.entry(self.job_of(guest)).or_default().push(guest);
+        }
         for channel in hub.channels().iter() {
-            for &lpid in &guests {
+            let (has_losses, own) = (channel.lock().has_losses(), self.directory.rank());
+            let chosen = by_job.values().flat_map(|all| match has_losses {
+                true => &all[..],
+                false => &all[own % all.len()..][..1],
+            });
+            for &lpid in chosen {
                 let (to, greeting) = (Endpoint { lpid, lane: 0 }, Aside::Marker { round: 0 });
                 if !self.greeted.contains(&(channel.lane, lpid))
                     && channel.change(|protocol| protocol.send_aside(to, greeting, &[]))
@@ -212,6 +220,11 @@ impl Witness {
                 }
             }
         }
+    }
+
+    /// No job has the id 0, so a guest that cannot be named prevents a proof.
+    fn job_of(&self, guest: Lpid) -> u64 {
+        picture::id_of(&self.directory, guest).map_or(0, |id| id.job)
     }
 
     fn end_vigil(&mut self) {
@@ -274,6 +287,12 @@ impl State {
             true => 0,
             false => threads::census(&waiting).ok_or("another thread may yet call MPI")?,
         };
+        let guests = watch.guests.lock().clone();
+        let is_tied =
+            |channel: &Arc<Channel>| channel.lock().has_only_guests(|it| guests.contains(it));
+        if !hub.channels().iter().all(is_tied) {
+            return Err("it still shares a window or a file with a job that has disconnected");
+        }
         let moves = hub.moves().ok_or("a message is on its way")?;
         if stalls.is_empty() || events != watch.events.load(SeqCst) {
             return Err("it is about to end");

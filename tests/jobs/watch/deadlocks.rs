@@ -49,7 +49,7 @@ const CASES: &[(&str, usize, &[&str])] = &[
     ("skipped_barrier", 3, &["waits for rank 0, which has finalized", "ranks 1-2: MPI_Barrier"]),
     ("threads", 2, &["rank 0: MPI_Recv from rank 1 with tag 1", "rank 0: MPI_Recv from rank 1 with tag 2"]),
     ("spawned", 1, &["rank 1:0: MPI_Recv from rank 0 with tag 7", "0 -> 1:0 -> 0"]),
-    ("symmetric", 3, &["rank 0: shmem_int_wait_until, called at", "ranks 1-2: shmem_barrier_all, called at"]),
+    ("symmetric", 4, &["rank 0: shmem_int_wait_until, called at", "ranks 1-2: shmem_barrier_all", "rank 3: shmem_set_lock"]),
 ];
 
 fn start(job: Command, name: &str) -> Running {
@@ -106,6 +106,10 @@ fn rank_0_reports_under_other_launchers() {
         hydra.args(["-n", "3"]);
         jobs.extend([hydra, prterun(3)].map(|launcher| (start(launcher, name), report)));
     }
+    // So many that some are heard only through another.
+    let mut hydra = peer(Peer::Mpich).command("mpiexec");
+    hydra.args(["-n", "11"]);
+    jobs.push((start(hydra, "ring"), &["8 -> 9 -> 10 -> 0\n"]));
     for (running, report) in jobs {
         assert_fault(&running.finish(), report);
     }
@@ -152,6 +156,17 @@ fn a_running_job_answers_even_if_a_rank_is_stopped() {
 
     let mut nobody = tree().command("mpiexec");
     (nobody.args(["--status", "0"]).run().assert_failure()).assert_stderr_has("is no mpiexec");
+}
+
+#[test]
+fn a_rank_that_never_starts_mpi_is_told_from_those_that_wait_for_it() {
+    let mut job = job(Device::Shm, 2);
+    job.arg(c_program("deadlocks"));
+    let running = job.args(["ring", ":", "-n", "1", "sleep", "60"]).start();
+    await_status(
+        &running,
+        &["ranks 0-1: MPI_Init\n", "rank 2: before MPI_Init"],
+    );
 }
 
 #[test]

@@ -106,3 +106,10 @@ fn a_program_without_mpiexec_prints_its_own() {
         .assert_stderr_has("mpir: profile of rank 0");
     assert_eq!(row(&outcome, "MPI_Sendrecv").1, 2);
 }
+
+#[test]
+fn waits_of_openshmem_are_timed() {
+    let mut job = job(Device::Shm, 1);
+    let outcome = job.arg("--profile").arg(c_program("shmem_teams")).run();
+    assert!(row(outcome.assert_success(), "shmem_barrier_all").1 > 0);
+}
