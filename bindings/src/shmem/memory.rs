@@ -11,7 +11,7 @@ pub extern "C" fn allocate(size: usize, alignment: usize, call: Name) -> *mut u8
 }
 
 pub extern "C" fn allocate_zeroed(count: usize, size: usize, call: Name) -> *mut u8 {
-    call.run(|| shmem()?.allocate(count.saturating_mul(size), 1, true))
+    call.run_timed(|| shmem()?.allocate(count.saturating_mul(size), 1, true))
         .unwrap_or_default()
 }
 

@@ -111,5 +111,5 @@ fn a_program_without_mpiexec_prints_its_own() {
 fn waits_of_openshmem_are_timed() {
     let mut job = job(Device::Shm, 1);
     let outcome = job.arg("--profile").arg(c_program("shmem_teams")).run();
-    assert!(row(outcome.assert_success(), "shmem_barrier_all").1 > 0);
+    assert!(row(outcome.assert_success(), "shmem_team_sync").1 > 0);
 }
