@@ -25,7 +25,7 @@ pub enum Width {
 
 /// One dimension of an array section.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Axis {
     pub len: usize,
     /// In bytes.
@@ -38,7 +38,7 @@ pub const MAX_RANK: usize = 15;
 /// Where the bytes of an array section are: a run of them at each point of a grid. MPI sees a
 /// section as if its runs had been moved together.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Shape {
     pub run: usize,
     pub rank: usize,

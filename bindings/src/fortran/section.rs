@@ -1,5 +1,8 @@
 //! The datatype that finds a buffer's items in an array section, where they lie.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
 use mpir::datatype::{Constructor, Predefined};
 
 use super::contract::{Axis, Shape};
@@ -7,6 +10,32 @@ use crate::prelude::*;
 
 /// A committed type whose item `n`, below `parts`, is the `n`th `count` items of `old` in `shape`.
 pub fn datatype(shape: &Shape, parts: usize, count: usize, old: &Datatype) -> Result<Datatype> {
+    let Some(named) = old.as_predefined() else {
+        return make(shape, parts, count, old);
+    };
+    let key = (*shape, parts, count, named);
+    RECENT.with_borrow_mut(|recent| {
+        if let Some((_, found)) = recent.iter().find(|it| it.0 == key) {
+            return Ok(found.clone());
+        }
+        let new = make(shape, parts, count, old)?;
+        recent.truncate(KEPT - 1);
+        recent.push_front((key, new.clone()));
+        Ok(new)
+    })
+}
+
+/// Enough for the faces and edges of a few grids.
+const KEPT: usize = 32;
+
+type Key = (Shape, usize, usize, Predefined);
+
+thread_local! {
+    /// Programs send sections of the same few shapes at every step.
+    static RECENT: RefCell<VecDeque<(Key, Datatype)>> = const { RefCell::new(VecDeque::new()) };
+}
+
+fn make(shape: &Shape, parts: usize, count: usize, old: &Datatype) -> Result<Datatype> {
     check_bounds(shape, parts.saturating_mul(count), old)?;
     let grid = grid(shape, old);
     let new = match &grid {
