@@ -137,23 +137,17 @@ impl Section {
     }
 
     /// Calls `visit` with each run's address, its place among the packed bytes, and its length.
-    #[inline]
+    #[inline(always)]
     pub fn each_run(&self, mut visit: impl FnMut(*mut u8, usize, usize)) {
         let (inner, outer) = (self.shape.axes[0], &self.shape.axes()[1..]);
         let (mut row, mut indices) = (self.base.cast::<u8>(), [0; MAX_RANK]);
         let run = self.shape.run;
         for start in (0..self.shape.size()).step_by(run * inner.len) {
-            let mut along = |run| {
-                for step in 0..inner.len {
-                    let address = row.wrapping_offset(step as isize * inner.stride);
-                    visit(address, start + step * run, run);
-                }
-            };
             // With a constant length a copy is one move.
             match run {
-                4 => along(4),
-                8 => along(8),
-                _ => along(run),
+                4 => along(row, inner, start, 4, &mut visit),
+                8 => along(row, inner, start, 8, &mut visit),
+                _ => along(row, inner, start, run, &mut visit),
             }
             for (index, axis) in indices.iter_mut().zip(outer) {
                 *index = (*index + 1) % axis.len;
@@ -164,6 +158,23 @@ impl Section {
                 row = row.wrapping_offset(axis.stride * (1 - axis.len as isize));
             }
         }
+    }
+}
+
+#[inline(always)]
+fn along(
+    row: *mut u8,
+    axis: Axis,
+    start: usize,
+    run: usize,
+    visit: &mut impl FnMut(*mut u8, usize, usize),
+) {
+    for step in 0..axis.len {
+        visit(
+            row.wrapping_offset(step as isize * axis.stride),
+            start + step * run,
+            run,
+        );
     }
 }
 

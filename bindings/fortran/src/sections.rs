@@ -237,23 +237,40 @@ impl Copy {
     }
 
     unsafe fn store(&self) {
-        let (after, element) = (self.bytes.as_ptr().cast::<u8>(), self.section.element_len);
-        // SAFETY: the caller's promise of the section, whose size both copies have.
+        // SAFETY: the caller's promise of the section.
         unsafe {
-            match (self.access, &self.before) {
-                (Access::Read, _) => {}
-                (Access::Write, None) => self.section.scatter(after),
-                (Access::Write, Some(before)) => self.section.each_run(|run, start, len| {
-                    for offset in (0..len).step_by(element) {
-                        let [old, new] = [before.as_ptr().cast(), after]
-                            .map(|all| slice::from_raw_parts(all.add(start + offset), element));
-                        if old != new {
-                            run.add(offset)
-                                .copy_from_nonoverlapping(new.as_ptr(), element);
-                        }
-                    }
-                }),
+            // With a constant length, comparing two elements is one instruction.
+            match (self.access, &self.before, self.section.element_len) {
+                (Access::Read, ..) => {}
+                (Access::Write, None, _) => self.section.scatter(self.bytes.as_ptr().cast()),
+                (Access::Write, Some(before), 4) => self.store_changes(before, 4),
+                (Access::Write, Some(before), 8) => self.store_changes(before, 8),
+                (Access::Write, Some(before), len) => self.store_changes(before, len),
             }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn store_changes(&self, before: &Bytes, element: usize) {
+        let (before, after) = (
+            before.as_ptr().cast::<u8>(),
+            self.bytes.as_ptr().cast::<u8>(),
+        );
+        self.section.each_run(
+            #[inline(always)]
+            |run, start, len| {
+                for offset in (0..len / element).map(|index| index * element) {
+                    // SAFETY: the caller's promise of the section, whose size both copies have.
+                    unsafe {
+                        let (old, new) = (before.add(start + offset), after.add(start + offset));
+                        if slice::from_raw_parts(old, element)
+                            != slice::from_raw_parts(new, element)
+                        {
+                            run.add(offset).copy_from_nonoverlapping(new, element);
+                        }
+                    }
+                }
+            },
+        );
     }
 }
