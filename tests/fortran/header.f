@@ -31,6 +31,8 @@
       call MPI_Bcast(d, 4, MPI_DOUBLE_PRECISION, 0, MPI_COMM_WORLD, e)
       call MPI_Bcast(s, 5, MPI_CHARACTER, 0, MPI_COMM_WORLD, e)
       call MPI_Bcast(l, 1, MPI_LOGICAL, 0, MPI_COMM_WORLD, e)
+      call MPI_F_sync_reg(i)
+      call MPI_F_sync_reg(d)
       call check(i == 0 .and. all(d == 0.5d0), 'numbers')
       call check(s == 'hello' .and. l(1), 'a string and a logical')
       call check(MPI_Wtick() > 0 .and. MPI_Wtick() < 1, 'MPI_Wtick')

@@ -5,7 +5,7 @@ use crate::numbers::report;
 use crate::{Reference, abi};
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn mpi_sizeof_(x: &Native, size: &mut i32, ierror: Reference) {
+unsafe extern "C" fn mpi_sizeof_fts_(x: &Native, size: &mut i32, ierror: Reference) {
     *size = x.element_len as i32;
     // SAFETY: the caller's promise.
     unsafe { report(ierror, abi::SUCCESS) }

@@ -72,15 +72,9 @@ fn support_aliases() -> Vec<(String, String)> {
         "mpi_conversion_fn_null_c_".to_owned(),
         "mpi_conversion_fn_null_",
     );
-    for name in ["mpi_sizeof_", "mpi_f_sync_reg_"] {
-        for new in [
-            format!("p{name}"),
-            format!("{name}f08ts_"),
-            format!("p{name}f08ts_"),
-        ] {
-            add(new, name);
-        }
-    }
+    add("mpi_sizeof_f08ts_".to_owned(), "mpi_sizeof_fts_");
+    add("mpi_f_sync_reg_f08ts_".to_owned(), "mpi_f_sync_reg_");
+    add("pmpi_f_sync_reg_".to_owned(), "mpi_f_sync_reg_");
     for handle in HANDLES.iter().map(|row| row.0.to_lowercase()) {
         add(
             format!("__mpi_constants_MOD_{handle}eq"),

@@ -32,30 +32,12 @@ pub fn of_module(procedures: &[Procedure]) -> Result<String> {
 /// Interfaces for `mpif.h` that check nothing, so that calls of one procedure may pass buffers of
 /// different types. Names of one letter keep each statement on a line that suits either source form.
 pub fn of_header(procedures: &[Procedure]) -> Result<String> {
-    let mut text = String::new();
+    let mut text = unchecked_body("MPI_F_sync_reg", [false].into_iter())?;
     for procedure in procedures.iter().filter(|it| it.has_choice()) {
         let is_text = procedure.dummies().map(|it| it.role == Role::Text);
-        let dummies: Vec<_> = ('a'..).zip(is_text.chain([false])).collect();
-        let list = |wanted: &[bool]| {
-            let chosen = dummies.iter().filter(|it| wanted.contains(&it.1));
-            chosen
-                .map(|it| it.0.to_string())
-                .collect::<Vec<_>>()
-                .join(",")
-        };
-        let (all, strings, others) = (list(&[true, false]), list(&[true]), list(&[false]));
-        writeln!(text, "      subroutine {}({all})", procedure.c_name)?;
-        if !strings.is_empty() {
-            writeln!(text, "      character(len=*) {strings}")?;
-        }
-        writeln!(text, "{UNCHECKED} :: {others}")?;
-        writeln!(text, "      integer,target,dimension(*)::{others}")?;
-        writeln!(text, "      end subroutine")?;
+        text += &unchecked_body(&procedure.c_name, is_text.chain([false]))?;
     }
-    Ok(match text.is_empty() {
-        true => text,
-        false => format!("      interface\n{text}      end interface\n"),
-    })
+    Ok(format!("      interface\n{text}      end interface\n"))
 }
 
 /// The type as `interface` writes it.
@@ -76,6 +58,22 @@ pub fn heading(start: &str, dummies: &[&str]) -> String {
 }
 
 const UNCHECKED: &str = "!GCC$ ATTRIBUTES NO_ARG_CHECK";
+
+fn unchecked_body(name: &str, is_text: impl Iterator<Item = bool>) -> Result<String> {
+    let dummies: Vec<_> = ('a'..).zip(is_text).collect();
+    let list = |wanted: &[bool]| {
+        let chosen = dummies.iter().filter(|it| wanted.contains(&it.1));
+        Vec::from_iter(chosen.map(|it| it.0.to_string())).join(",")
+    };
+    let (all, strings, others) = (list(&[true, false]), list(&[true]), list(&[false]));
+    let mut text = format!("      subroutine {name}({all})\n");
+    if !strings.is_empty() {
+        writeln!(text, "      character(len=*) {strings}")?;
+    }
+    writeln!(text, "{UNCHECKED} :: {others}")?;
+    writeln!(text, "      integer,target,dimension(*)::{others}")?;
+    Ok(text + "      end subroutine\n")
+}
 
 fn body(procedure: &Procedure, name: &str, takes_pointer: bool) -> Result<String> {
     let mut dummies: Vec<_> = procedure.dummies().map(|it| it.name.as_str()).collect();

@@ -36,6 +36,7 @@ fn main() -> Result<()> {
     let (mpi, f08) = (mpi?, f08?);
 
     let (exports, aliases) = exports::rust(mpi.iter().chain(&f08))?;
+    let header = sources::header(&constants)?;
     let files = [
         (
             "constants.rs",
@@ -48,8 +49,11 @@ fn main() -> Result<()> {
             "fortran/modules.f90",
             sources::modules(&constants, &mpi, &f08)?,
         ),
-        ("fortran/mpif.h", sources::header(&constants, &mpi)?),
-        ("fortran/implicit.h", sources::header(&constants, &[])?),
+        (
+            "fortran/mpif.h",
+            header.clone() + &interfaces::of_header(&mpi)?,
+        ),
+        ("fortran/implicit.h", header),
     ];
     let out = PathBuf::from(env::var_os("OUT_DIR").context("OUT_DIR is not set")?);
     fs::create_dir_all(out.join("fortran"))?;

@@ -7,12 +7,11 @@ use crate::kinds::HANDLES;
 use crate::procedure::{Interface, Procedure};
 use crate::{callbacks, interfaces, values};
 
-/// `mpif.h`, with interfaces for those of `procedures` that take buffers.
-pub fn header(constants: &[Constant], procedures: &[Procedure]) -> Result<String> {
+/// `mpif.h` without its interfaces.
+pub fn header(constants: &[Constant]) -> Result<String> {
     Ok(include_str!("../../fortran/include/mpif.h.in")
         .replace("@CONSTANTS@\n", &data(constants, Interface::Mpi)?)
-        .replace("@CALLBACKS@\n", EXTERNAL_CALLBACKS)
-        .replace("@INTERFACES@\n", &interfaces::of_header(procedures)?))
+        .replace("@CALLBACKS@\n", EXTERNAL_CALLBACKS))
 }
 
 /// One source for all the modules.
