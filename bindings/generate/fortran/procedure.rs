@@ -230,10 +230,10 @@ impl Call<'_> {
     }
 
     fn argument(&self, parameter: &CParameter) -> Result<Argument> {
-        let declared = self.declaration.parameters.iter();
-        let declared = declared.filter(|it| it.in_c.iter().any(|c| c.name == parameter.name));
+        let mut all = self.declaration.parameters.iter();
+        let declared = all.find(|it| it.in_c.iter().any(|c| c.name == parameter.name));
         // What a form adds is not among the declaration's parameters.
-        let kind = match (declared.last(), parameter.name.as_str()) {
+        let kind = match (declared, parameter.name.as_str()) {
             (Some(declared), _) => declared.kind.as_str(),
             (None, "status") => "OutStatus",
             (None, "request") => "Out<Request>",
