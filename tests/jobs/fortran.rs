@@ -41,6 +41,15 @@ fn the_header_and_the_modules_work() {
 }
 
 #[test]
+fn a_profile_counts_only_the_programs_own_calls() {
+    let mut job = job(Device::Shm, 2);
+    job.arg("--profile");
+    let outcome = run(job, &program(&["with_c.f90", "with_c.c"]));
+    outcome.assert_passed(2).assert_stderr_has("MPI_Isend");
+    assert!(!outcome.stderr.contains("MPI_Type_free"), "{outcome}");
+}
+
+#[test]
 fn the_example_prints_what_it_should() {
     let ring = program(&["../../examples/fortran/ring.f90"]);
     run(job(Device::Shm, 3), &ring)

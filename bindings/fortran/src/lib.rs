@@ -49,6 +49,8 @@ mod c {
             count: usize,
             datatype: &mut i32,
         ) -> i32;
+        pub fn MPIR_Fortran_free_type(datatype: i32);
+        pub fn MPIR_Fortran_has_rank(comm: i32, rank: i32) -> bool;
         pub fn MPIR_Fortran_use_copies(site: Site, copies: Copies, request: Reference) -> i32;
         pub fn MPIR_Fortran_refuse_section(site: Site, name: *const c_char) -> i32;
     }

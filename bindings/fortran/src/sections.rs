@@ -161,8 +161,8 @@ impl Work {
     unsafe fn finish(mut self: Box<Self>, site: Site, code: i32, request: Reference) -> i32 {
         // SAFETY: the caller's promise. An operation holds on to its datatypes itself.
         unsafe {
-            for datatype in &mut self.datatypes {
-                c::PMPI_Type_free(to(datatype));
+            for &datatype in &self.datatypes {
+                c::MPIR_Fortran_free_type(datatype);
             }
             if request.is_null() {
                 Self::store(to(&mut *self));

@@ -163,12 +163,11 @@ impl Array {
 
 /// `read()` at the root of a spawn. Elsewhere the arrays may hold anything, and need not end.
 pub unsafe fn at_root(root: i32, comm: i32, read: impl FnOnce() -> List) -> List {
-    let mut rank = abi::UNDEFINED;
-    if comm != abi::COMM_NULL as i32 {
-        // SAFETY: the caller's promise.
-        unsafe { c::PMPI_Comm_rank(comm, to(&mut rank)) };
+    // SAFETY: the caller's promise.
+    match unsafe { c::MPIR_Fortran_has_rank(comm, root) } {
+        true => read(),
+        false => List::default(),
     }
-    (rank == root).then(read).unwrap_or_default()
 }
 
 unsafe fn bytes<'call>(start: Reference, len: usize) -> &'call [u8] {

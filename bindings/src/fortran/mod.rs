@@ -47,6 +47,22 @@ unsafe extern "C" fn MPIR_Fortran_section_type(
     unsafe { at(site, body) }
 }
 
+/// Frees what that gave. Neither this nor the next is a call for a profile to count.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPIR_Fortran_free_type(datatype: i32) {
+    // SAFETY: the handle is the caller's until now.
+    if let Some(id) = unsafe { handle::find(datatype as Word) }.map(Datatype::id) {
+        Datatype::pool().release(id);
+    }
+}
+
+/// Whether `comm` is a communicator, in which this process has that rank.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPIR_Fortran_has_rank(comm: i32, rank: i32) -> bool {
+    // SAFETY: it is an argument of the program's running call.
+    unsafe { handle::find::<Comm>(comm as Word) }.is_some_and(|comm| comm.rank() == rank as usize)
+}
+
 /// Replaces the request of a collective on `copies` by one that keeps them and the sections alike.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPIR_Fortran_use_copies(site: Site, copies: Copies, request: &mut i32) -> i32 {
