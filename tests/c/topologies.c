@@ -52,6 +52,8 @@ static void reordering_agrees_with_the_map(void)
     CHECK_EQ(mapped, grid == MPI_COMM_NULL ? MPI_UNDEFINED : rank_in(grid));
     if (grid != MPI_COMM_NULL)
         MPI_Comm_free(&grid);
+    MPI_Cart_map(MPI_COMM_WORLD, 2, (int[]){2, 0}, periods, &mapped);
+    CHECK_EQ(mapped, MPI_UNDEFINED);
 }
 
 static void graph(void)

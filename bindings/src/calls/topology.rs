@@ -37,6 +37,10 @@ pub fn MPI_Cart_map(
     periods: Array<bool>,
     newrank: Out<Option<Rank>>,
 ) -> Result {
+    // No process has a place in a grid with no cells. Programs count on that being no error.
+    if dims.read::<Vec<_>>(ndims)?.contains(&0) {
+        return newrank.set(None);
+    }
     newrank.set(comm.rank_in_grid(&grid(ndims, &dims, &periods)?)?)
 }
 
