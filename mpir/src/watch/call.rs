@@ -13,12 +13,13 @@ use super::{is_profiling, profile};
 pub struct Call {
     outer: Option<&'static str>,
     /// Only the outermost call of a thread is timed, so that no time counts twice.
-    began: Option<Instant>,
+    is_timed: bool,
     same_thread: PhantomData<*const ()>,
 }
 
 thread_local! {
     static NAME: Cell<Option<&'static str>> = const { Cell::new(None) };
+    static BEGAN: Cell<Option<Instant>> = const { Cell::new(None) };
     static BYTES: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -29,7 +30,7 @@ impl Call {
         let outer = NAME.replace(Some(name));
         Self {
             outer,
-            began: (is_profiling() && outer.is_none()).then(begin),
+            is_timed: is_profiling() && outer.is_none() && begin(),
             same_thread: PhantomData,
         }
     }
@@ -44,7 +45,7 @@ impl Call {
     /// Counts a buffer of the call's. Collectives count their own.
     #[inline(always)]
     pub fn count(&self, bytes: usize) {
-        if self.began.is_some() {
+        if self.is_timed {
             count_bytes(bytes);
         }
     }
@@ -53,10 +54,10 @@ impl Call {
 impl Drop for Call {
     #[inline(always)]
     fn drop(&mut self) {
-        let name = NAME.replace(self.outer);
-        if let Some(began) = self.began {
-            profile::record(name.unwrap_or_default(), began, BYTES.get());
+        if self.is_timed {
+            end();
         }
+        NAME.set(self.outer);
     }
 }
 
@@ -71,7 +72,17 @@ pub fn name() -> Option<&'static str> {
 }
 
 #[cold]
-fn begin() -> Instant {
+#[inline(never)]
+fn begin() -> bool {
     BYTES.set(0);
-    Instant::now()
+    BEGAN.set(Some(Instant::now()));
+    true
+}
+
+#[cold]
+#[inline(never)]
+fn end() {
+    if let Some((name, began)) = NAME.get().zip(BEGAN.take()) {
+        profile::record(name, began, BYTES.get());
+    }
 }
