@@ -9,7 +9,7 @@ use mpir_tests::{Device, Run, c_program, in_workspace, job, tree};
 /// A first build compiles `mpid-api` and all that it needs.
 const BUILD_LIMIT: Duration = Duration::from_secs(600);
 
-fn plugin() -> PathBuf {
+pub fn plugin() -> PathBuf {
     let target = xtask::in_target("socket-device");
     let mut cargo = Command::new(env!("CARGO"));
     cargo.arg("build").arg("--target-dir").arg(&target);

@@ -21,6 +21,7 @@ mod one_sided;
 mod p2p;
 mod packages;
 mod placement;
+mod rust;
 mod schedulers;
 mod shmem;
 mod tcp;

@@ -30,7 +30,7 @@ pub fn compile(mpi: &Tree, sources: &[PathBuf], flags: &[&str], program: &Path) 
 }
 
 /// Runs `command -o program`, unless the command and its inputs are as they were last time.
-pub(crate) fn make(command: &mut Command, inputs: &[PathBuf], program: &Path) -> Result<()> {
+pub fn make(command: &mut Command, inputs: &[PathBuf], program: &Path) -> Result<()> {
     let fingerprint = fingerprint(command, inputs)?;
     let record = program.with_added_extension("inputs");
 

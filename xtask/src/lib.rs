@@ -6,6 +6,7 @@ pub mod files;
 mod fortran;
 pub mod mpi4py;
 pub mod peers;
+pub mod rust;
 pub mod tree;
 
 use std::os::unix::process::CommandExt;

@@ -23,7 +23,7 @@ enum Task {
     Dist(dist::Options),
     /// Build the same tree quickly, with debug assertions, and print its path
     Stage,
-    /// Compile a C or C++ program and run it
+    /// Compile a C, C++ or Rust program and run it
     Run {
         /// The number of ranks
         #[arg(short = 'n', default_value_t = 1)]
@@ -91,7 +91,11 @@ fn run_source(ranks: u32, source: &Path, args: &[OsString]) -> Result<()> {
         .with_context(|| format!("cannot find {}", source.display()))?;
     let program = in_target("run").join(source.file_stem().context("the source must be a file")?);
     let tree = stage()?;
-    compile(&tree, &[source], &["-O2", "-lm"], &program)?;
+    if source.extension().is_some_and(|found| found == "rs") {
+        xtask::rust::compile(Profile::Dev, &source, &["-O"], &program)?;
+    } else {
+        compile(&tree, &[source], &["-O2", "-lm"], &program)?;
+    }
     let mut mpiexec = tree.command("mpiexec");
     hand_over(
         mpiexec

@@ -175,21 +175,34 @@ impl Profile {
     /// Builds the tree's packages. Returns the folder of the results, and those of the files that
     /// our build scripts generated.
     fn build(self) -> Result<(PathBuf, Vec<PathBuf>)> {
-        let (name, folder) = match self {
-            Self::Dev => ("dev", "debug"),
-            Self::Release => ("release", "release"),
-        };
-        let messages = capture(
-            cargo("build")
-                .args([
-                    "--profile",
-                    name,
-                    "--message-format=json-render-diagnostics",
-                ])
-                .args(PACKAGES.iter().flat_map(|package| ["--package", package])),
-        )?;
+        let messages = self.cargo_messages()?;
         let generated = messages.lines().filter_map(generated_folder).collect();
-        Ok((in_target(folder), generated))
+        Ok((in_target(self.folder()), generated))
+    }
+
+    /// Builds the tree's packages, and returns cargo's messages in JSON.
+    pub(crate) fn cargo_messages(self) -> Result<String> {
+        capture(
+            cargo("build")
+                .args(["--profile", self.name()])
+                .arg("--message-format=json-render-diagnostics")
+                .args(PACKAGES.iter().flat_map(|package| ["--package", package])),
+        )
+    }
+
+    /// Where cargo puts its results.
+    pub(crate) fn folder(self) -> &'static str {
+        match self {
+            Self::Dev => "debug",
+            Self::Release => "release",
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Dev => "dev",
+            Self::Release => "release",
+        }
     }
 }
 

@@ -21,6 +21,10 @@ pub const SOCKET_VARIABLE: &str = "MPIR_PMI_SOCKET";
 /// Set by our `mpiexec` to the CPU on which a rank that is not confined should start.
 pub const CPU_VARIABLE: &str = "MPIR_START_CPU";
 
+/// Set by our `mpiexec` to the tree that it is installed in. A Rust program loads no library of that
+/// tree, so it has no other way to find the devices there.
+pub const TREE_VARIABLE: &str = "MPIR_TREE";
+
 /// Variables by which launchers show themselves. The value `1` in a size means a job of one.
 const LAUNCHER_VARIABLES: [&str; 6] = [
     "PMI_SIZE",

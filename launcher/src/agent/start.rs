@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
-use mpir_pmi::discovery::{CPU_VARIABLE, OWN_DESCRIPTOR, SOCKET_VARIABLE};
+use mpir_pmi::discovery::{CPU_VARIABLE, OWN_DESCRIPTOR, SOCKET_VARIABLE, TREE_VARIABLE};
 use rustix::fs::Access;
 use rustix::process::{Pid, Resource, Rlimit};
 use rustix::pty::{self, OpenptFlags};
@@ -133,9 +133,12 @@ impl Starter {
         if let Some(Seat::Start(cpu)) = seat {
             pairs.push((CPU_VARIABLE, cpu.to_string()));
         }
+        let tree = env::current_exe().ok();
+        let tree = tree.and_then(|own| Some(own.parent()?.parent()?.into()));
         pairs
             .into_iter()
             .map(|(name, value)| (name.into(), value.into()))
+            .chain(tree.map(|tree| (TREE_VARIABLE.into(), tree)))
     }
 
     fn prepare(&self, command: &mut Command, socket: OwnedFd, seat: Option<Seat>) {

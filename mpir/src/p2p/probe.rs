@@ -118,6 +118,12 @@ impl Port {
         found
     }
 
+    /// As [`Port::improbe`], with no progress: for a task, which progress runs.
+    pub(crate) fn claim_arrived(&self, source: Rank, tag: i32) -> Result<Option<Message>> {
+        let found = self.look(source, tag, true, |_, look| _ = look())?;
+        Ok(found.map(|found| self.claimed(found)))
+    }
+
     fn claimed(&self, (id, status): (u32, Status)) -> Message {
         let arrival = (status.source != Rank::NULL).then(|| (Arc::clone(&self.channel), id));
         Message {

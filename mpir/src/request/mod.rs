@@ -54,6 +54,12 @@ impl Request {
         self.into_slot().id()
     }
 
+    /// The number that [`Request::into_id`] would give.
+    #[inline(always)]
+    pub(crate) fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     /// The request that [`Request::into_id`] gave this number for; `None` if it has been finished
     /// or freed, or never was one. `ManuallyDrop::into_inner` takes it back for good.
     ///
@@ -189,7 +195,7 @@ impl Request {
     }
 
     #[inline(always)]
-    fn channel(&self) -> Option<&Channel> {
+    pub(crate) fn channel(&self) -> Option<&Channel> {
         self.0.channel()
     }
 
@@ -254,7 +260,7 @@ impl Future for Request {
 
 impl Request {
     /// Answers `false` if it is too late for that.
-    fn wake_when_done(&self, waker: &task::Waker) -> bool {
+    pub(crate) fn wake_when_done(&self, waker: &task::Waker) -> bool {
         let slot = self.working_slot();
         let Some((slot, channel)) = slot.and_then(|slot| Some((slot, slot.channel()?))) else {
             return false;

@@ -133,6 +133,12 @@ impl Window {
         }
     }
 
+    /// Waits for that, and hurries nothing else.
+    #[inline(always)]
+    pub(crate) fn free_buffers(&self, rank: Rank) -> Result<()> {
+        (self.0.conduit.as_ref()).map_or(Ok(()), |conduit| conduit.free_buffers(rank.0 as usize))
+    }
+
     #[inline(never)]
     fn put_any(&self, origin: Buffer<'_>, target: Target<'_>) -> Result<()> {
         match self.way_to(target)? {

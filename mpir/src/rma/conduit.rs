@@ -99,6 +99,18 @@ impl Conduit {
         })
     }
 
+    /// As [`Conduit::flush_local`], but what has been copied already stays for the next flush.
+    pub(super) fn free_buffers(&self, rank: usize) -> Result<()> {
+        let state = self.shared.state.lock();
+        let route = state.routes.get(&rank);
+        let is_borrowing = route.is_some_and(|route| route.borrows_until > route.landed);
+        drop(state);
+        match is_borrowing {
+            true => self.flush_local(Some(rank)),
+            false => Ok(()),
+        }
+    }
+
     /// Sends the operations so far on their way, and waits for none.
     pub fn hurry(&self) {
         let mut state = self.shared.state.lock();

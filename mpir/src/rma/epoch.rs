@@ -4,8 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::control::Counter;
 use super::{Flavor, Window};
+use crate::collective::{self, Collective};
 use crate::datatype::Buffer;
 use crate::group::Group;
+use crate::request::Request;
 use crate::{Result, ensure, error};
 
 /// The states of an access epoch, to one target or to all.
@@ -65,6 +67,14 @@ impl Window {
         };
         self.0.access.store(next, Relaxed);
         met
+    }
+
+    /// Completes this process's operations, and ends a fence's epoch. The request ends when every
+    /// process has done so: no fence is taken for this.
+    pub(crate) fn start_parting(&self) -> Result<Request> {
+        self.0.access.store(access::CLOSED, Relaxed);
+        (self.0.conduit.as_ref()).map_or(Ok(()), |conduit| conduit.flush(None))?;
+        collective::barrier().start(&self.0.venue)
     }
 
     /// Lets the `origins` reach this process's memory.
