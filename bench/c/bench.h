@@ -55,6 +55,21 @@ extern const char *scratch_folder;
 #define REQUIRE(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
 _Noreturn void fail(const char *file, int line, const char *condition);
 
+/* What the program for each interface supplies. main.c, data.c and bare.c call no MPI. */
+/* Prints a line for each case: its name, and in C also its most ranks, reference and sizes. */
+void interface_list(void);
+/* Joins the job, and sets `rank` and `ranks`. */
+void interface_open(bool for_threads);
+/* Prepares the case for the sample, calls `measure` once, and checks the data that arrived. */
+void interface_run(const char *name);
+/* A rank that finishes early may still hold messages that the others need. */
+void interface_progress(void);
+void interface_close(void);
+
+/* main.c: times `run`, which works as that of `struct steps` does. */
+typedef long timed_work(long repeats, void *context);
+void measure(timed_work *run, void *context);
+
 /* data.c: buffers that last from sample to sample, and the patterns that go in them. */
 enum buffer { SEND, RECEIVE, SCRATCH_OUT, SCRATCH_IN, BUFFERS };
 void *buffer(enum buffer which, size_t bytes);

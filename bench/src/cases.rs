@@ -31,6 +31,13 @@ pub fn select(listing: &str, filters: &[String], sizes: &[u32]) -> Result<Vec<Ca
     Ok(cases)
 }
 
+/// Those of the `cases` that another interface has in its `listing`. Its only reference is C.
+pub fn shared_with(mut cases: Vec<Case>, listing: &str) -> Vec<Case> {
+    cases.retain(|case| case.is_launch() || listing.lines().any(|name| name == case.name));
+    cases.iter_mut().for_each(|case| case.reference.clear());
+    cases
+}
+
 impl Case {
     /// Whether `filter`, a name or `NAME/SIZE` with `*` for any text, means this case.
     pub fn matches(&self, filter: &str) -> bool {

@@ -1,8 +1,10 @@
-//! `cargo xtask bench`: runs the C benchmark on each MPI in turn and prints one table.
+//! `cargo xtask bench`: runs the C benchmark on each MPI in turn, then mpir's other interfaces beside
+//! its C, and prints a table for each.
 
 mod cases;
 mod comparison;
 mod contest;
+mod interface;
 mod job;
 mod machine;
 mod mode;
@@ -19,6 +21,7 @@ use xtask::tree::{Profile, Tree};
 
 use crate::cases::Case;
 use crate::contest::{Contest, Effort};
+use crate::interface::Interface;
 use crate::mode::Mode;
 use crate::mpi::{Mpi, Vendor};
 use crate::table::Table;
@@ -36,6 +39,14 @@ struct Options {
     /// The MPIs to time [default: all]
     #[arg(long = "mpi", value_name = "MPI,...", value_delimiter = ',')]
     vendors: Vec<Vendor>,
+    /// C compares the MPIs; any other is compared with mpir's C [default: all; with --tree or
+    /// --against, c]
+    #[arg(
+        long = "interface",
+        value_name = "INTERFACE,...",
+        value_delimiter = ','
+    )]
+    interfaces: Vec<Interface>,
     /// These sizes in place of each case's own
     #[arg(long, value_name = "SIZE,...", value_delimiter = ',')]
     sizes: Vec<u32>,
@@ -68,30 +79,71 @@ struct Options {
     isolated: bool,
 }
 
+/// One table: who is timed, and at what.
+struct Round {
+    interface: Interface,
+    mpis: Vec<Mpi>,
+    against: Option<Mpi>,
+    cases: Vec<Case>,
+}
+
 fn main() -> Result<()> {
     let options = Options::parse();
-    let mpis: Vec<Mpi> = chosen(&options.vendors)
-        .into_iter()
-        .map(|vendor| Mpi::prepare(vendor, options.tree_of(vendor)?))
-        .collect::<Result<_>>()?;
-    let against = options.against.as_ref();
-    let against = against.map(|root| Mpi::prepare(Vendor::Mpir, Tree::at(root)?));
-    let against = against.transpose()?;
-    let cases = cases::select(&mpis[0].list_cases()?, &options.filters, &options.sizes)?;
+    let rounds = options.interfaces().into_iter();
+    let rounds = rounds.map(|interface| options.round(interface));
+    let mut rounds: Vec<_> = rounds.collect::<Result<_>>()?;
+    rounds.retain(|round| !round.cases.is_empty());
+    ensure!(!rounds.is_empty(), "the interface has none of these cases");
 
     if options.list {
-        cases.iter().for_each(|case| println!("{case}"));
+        rounds[0].cases.iter().for_each(|case| println!("{case}"));
     }
     if options.list || options.prepare {
         Ok(())
     } else if options.isolated {
-        measure(&options, &mpis, against.as_ref(), &cases)
+        measure(&options, &rounds)
     } else {
         machine::restart_isolated("--isolated")
     }
 }
 
 impl Options {
+    fn interfaces(&self) -> Vec<Interface> {
+        // Other interfaces may link the checkout's own engine in.
+        let is_of_checkout = self.tree.is_none() && self.against.is_none();
+        let has_ours = chosen(&self.vendors).contains(&Vendor::Mpir);
+        match self.interfaces.is_empty() && !(is_of_checkout && has_ours && !self.list) {
+            true => vec![Interface::C],
+            false => chosen(&self.interfaces),
+        }
+    }
+
+    fn round(&self, interface: Interface) -> Result<Round> {
+        let in_c = |vendor, tree| Mpi::new(vendor, Interface::C, tree).build(false);
+        let (vendors, against) = match interface {
+            Interface::C => (chosen(&self.vendors), self.against.as_ref()),
+            _ => (vec![Vendor::Mpir], None),
+        };
+        let mpis = vendors.into_iter().map(|it| in_c(it, self.tree_of(it)?));
+        let mut mpis: Vec<_> = mpis.collect::<Result<_>>()?;
+        let mut cases = cases::select(&mpis[0].list_cases()?, &self.filters, &self.sizes)?;
+        if interface != Interface::C {
+            let other = mpis[0].through(interface).build(self.builds())?;
+            cases = cases::shared_with(cases, &other.list_cases()?);
+            mpis.insert(0, other);
+        }
+        Ok(Round {
+            against: (against.map(|root| in_c(Vendor::Mpir, Tree::at(root)?))).transpose()?,
+            interface,
+            mpis,
+            cases,
+        })
+    }
+
+    fn builds(&self) -> bool {
+        !self.no_build && !self.isolated
+    }
+
     fn tree_of(&self, vendor: Vendor) -> Result<Tree> {
         if let Some(peer) = vendor.peer() {
             return peer.install();
@@ -100,7 +152,7 @@ impl Options {
             return Tree::at(root);
         }
         let tree = Tree::at(in_target("bench/mpir"))?;
-        if !self.no_build && !self.isolated {
+        if self.builds() {
             tree.install(Profile::Release)?;
         }
         Ok(tree)
@@ -114,20 +166,28 @@ fn chosen<T: clap::ValueEnum + PartialEq>(given: &[T]) -> Vec<T> {
     all
 }
 
-fn measure(options: &Options, mpis: &[Mpi], against: Option<&Mpi>, cases: &[Case]) -> Result<()> {
+fn measure(options: &Options, rounds: &[Round]) -> Result<()> {
     let effort = Effort {
         samples: options.samples.into(),
         time_box: Duration::from_millis(options.milliseconds),
         cpus: machine::confine_to_two_cpus()?,
     };
-    let mut table = Table::begin(mpis, options.markdown);
-    for mode in chosen(&options.modes) {
-        let mut contest = Contest::new(mode, mpis, against, effort);
-        for case in cases.iter().filter(|case| mode.runs(case)) {
-            table.add(mode, case, &contest.run(case));
+    let mut failures = 0;
+    for (index, round) in rounds.iter().enumerate() {
+        if index > 0 {
+            println!();
         }
+        let mut table = Table::begin(round.interface, &round.mpis, options.markdown);
+        let mut modes = chosen(&options.modes);
+        modes.retain(|mode| round.interface == Interface::C || mode.plain().is_none());
+        for mode in modes {
+            let mut contest = Contest::new(mode, &round.mpis, round.against.as_ref(), effort);
+            for case in round.cases.iter().filter(|case| mode.runs(case)) {
+                table.add(mode, case, &contest.run(case));
+            }
+        }
+        failures += table.end();
     }
-    let failures = table.end();
     ensure!(failures == 0, "{failures} of mpir's cases failed");
     Ok(())
 }

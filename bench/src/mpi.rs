@@ -6,24 +6,12 @@ use std::process::Command;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use xtask::compile::{compile, files_in};
 use xtask::peers::Peer;
 use xtask::tree::Tree;
-use xtask::{capture, in_target, in_workspace};
+use xtask::{capture, in_target};
 
+use crate::interface::Interface;
 use crate::mode::Mode;
-
-/// Functions are bound at their first call, so that one that is missing spoils only its own cases.
-const FLAGS: &[&str] = &[
-    "-O3",
-    "-g",
-    "-march=native",
-    "-lm",
-    "-Wno-implicit-function-declaration",
-    // MPICH's MPI_STATUSES_IGNORE looks to gcc like an array that is too short.
-    "-Wno-stringop-overflow",
-    "-Wl,--unresolved-symbols=ignore-all,--export-dynamic,-z,lazy",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Vendor {
@@ -35,6 +23,7 @@ pub enum Vendor {
 
 pub struct Mpi {
     pub vendor: Vendor,
+    pub interface: Interface,
     tree: Tree,
     program: PathBuf,
 }
@@ -60,17 +49,26 @@ impl Vendor {
 }
 
 impl Mpi {
-    /// Builds the benchmark with the compiler wrapper of `tree`.
-    pub fn prepare(vendor: Vendor, tree: Tree) -> Result<Self> {
+    /// The benchmark in `interface`, for the MPI in `tree`.
+    pub fn new(vendor: Vendor, interface: Interface, tree: Tree) -> Self {
         let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(tree.root());
-        let program = in_target(format!("bench/programs/{vendor:?}-{key:x}"));
-        let sources = files_in(&in_workspace("bench/c"), "c")?;
-        compile(&tree, &sources, FLAGS, &program)?;
-        Ok(Self {
+        Self {
+            program: in_target(format!("bench/programs/{vendor:?}-{interface:?}-{key:x}")),
             vendor,
+            interface,
             tree,
-            program,
-        })
+        }
+    }
+
+    /// Builds the benchmark. Unless `may_run_cargo`, it uses what cargo built last time.
+    pub fn build(self, may_run_cargo: bool) -> Result<Self> {
+        (self.interface).build(&self.tree, &self.program, may_run_cargo)?;
+        Ok(self)
+    }
+
+    /// The same MPI through another interface.
+    pub fn through(&self, interface: Interface) -> Self {
+        Self::new(self.vendor, interface, self.tree.clone())
     }
 
     /// The benchmark's own list of its cases.

@@ -2,6 +2,7 @@
 
 use crate::cases::Case;
 use crate::contest::{Standings, Time};
+use crate::interface::Interface;
 use crate::job::Failure;
 use crate::mode::Mode;
 use crate::mpi::{Mpi, Vendor};
@@ -14,7 +15,9 @@ const TEXT_WIDTHS: [usize; 2] = [7, 28];
 const FIGURE_WIDTH: usize = 9;
 
 pub struct Table {
-    vendors: Vec<Vendor>,
+    titles: Vec<&'static str>,
+    /// The column that the others are compared with.
+    ours: Option<usize>,
     markdown: bool,
     scores: Vec<Score>,
     failures: usize,
@@ -28,15 +31,22 @@ struct Score {
 }
 
 impl Table {
-    pub fn begin(mpis: &[Mpi], markdown: bool) -> Self {
+    /// A table that compares mpir through `interface` with the rest of the `mpis`.
+    pub fn begin(interface: Interface, mpis: &[Mpi], markdown: bool) -> Self {
+        let title = |mpi: &Mpi| match interface {
+            Interface::C => mpi.vendor.title(),
+            _ => mpi.interface.title(),
+        };
+        let is_ours = |mpi: &Mpi| (mpi.vendor, mpi.interface) == (Vendor::Mpir, interface);
         let table = Self {
-            vendors: mpis.iter().map(|mpi| mpi.vendor).collect(),
+            titles: mpis.iter().map(title).collect(),
+            ours: mpis.iter().position(is_ours),
             markdown,
             scores: Vec::new(),
             failures: 0,
         };
         let mut titles = vec!["Mode", "Case"];
-        titles.extend(table.vendors.iter().map(|vendor| vendor.title()));
+        titles.extend(&table.titles);
         titles.extend([
             "Best peer",
             "Ratio",
@@ -50,16 +60,10 @@ impl Table {
     }
 
     pub fn add(&mut self, mode: Mode, case: &Case, standings: &Standings) {
-        let entries = self
-            .vendors
-            .iter()
-            .copied()
-            .zip(standings.times.iter().copied());
-        let (ours, peers): (Vec<_>, Vec<_>) = entries.partition(|(v, _)| *v == Vendor::Mpir);
-        let ours = ours.first().map(|(_, time)| *time);
-        let peers = peers
-            .iter()
-            .filter_map(|(peer, time)| Some((peer, time.ok()?)));
+        let ours = self.ours.map(|column| standings.times[column]);
+        let columns = standings.times.iter().enumerate();
+        let peers = columns.filter(|(column, _)| Some(*column) != self.ours);
+        let peers = peers.filter_map(|(column, time)| Some((self.titles[column], time.ok()?)));
         let best = peers.min_by(|a, b| a.1.total_cmp(&b.1));
         let over_ours = |time: f64| Some(time / ours?.ok()?);
         let ratio = best.and_then(|(_, time)| over_ours(time));
@@ -68,7 +72,7 @@ impl Table {
         let mut cells = vec![mode.to_string(), case.to_string()];
         cells.extend(standings.times.iter().copied().map(show_time));
         cells.extend([
-            best.map_or("", |(peer, _)| peer.title()).to_owned(),
+            best.map_or("", |(title, _)| title).to_owned(),
             show_ratio(ratio),
             reference_name.unwrap_or_default().to_owned(),
             reference_time.map(show_time).unwrap_or_default(),
