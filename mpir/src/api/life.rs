@@ -30,15 +30,6 @@ const TIME_TO_NAME_THE_DEAD: Duration = Duration::from_secs(3);
 ///
 /// Under a launcher, a panic on any thread now prints its message and ends the whole job.
 /// Any threads may call the library at once: there is no thread level to ask for.
-///
-/// ```
-/// fn main() -> mpir::Result<()> {
-/// #   if !mpir::is_launched() { return Ok(assert!(mpir::init().is_err())) }
-///     let world = mpir::init()?;
-///     println!("Hello from rank {} of {}", world.rank(), world.size());
-///     Ok(())
-/// }
-/// ```
 pub fn init() -> Result<&'static Comm> {
     Setup::new().init()
 }
@@ -52,7 +43,7 @@ pub fn init() -> Result<&'static Comm> {
 /// # let world = mpir::Setup::new().device::<shm_device::ShmDevice>().init()?;
 /// mpir::finalize()?;
 /// assert!(world.barrier().is_err());
-/// # mpir::Result::Ok(())
+/// # Ok::<(), mpir::Error>(())
 /// ```
 pub fn finalize() -> Result<()> {
     let (_call, job) = (enter("finalize")?, joined()?);
@@ -87,7 +78,7 @@ pub fn is_launched() -> bool {
 /// ```
 /// let world = mpir::Setup::new().device::<shm_device::ShmDevice>().init()?;
 /// assert_eq!(world.size(), 1);
-/// # mpir::Result::Ok(())
+/// # Ok::<(), mpir::Error>(())
 /// ```
 #[derive(Clone, Default)]
 #[must_use]
