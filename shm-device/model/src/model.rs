@@ -42,7 +42,7 @@ fn slots_are_used_again_only_once_read() {
 
 #[test]
 fn lines_are_used_again_only_once_read() {
-    check(&[TWO_LINES, ONE_LINE], [&[TWO_LINES], &[ONE_LINE]]);
+    check(&[ONE_LINE, TWO_LINES], [&[TWO_LINES], &[ONE_LINE]]);
 }
 
 /// The lengths of the packets that are there at the start, and of those that each sender tries.

@@ -6,21 +6,19 @@ use mpir_tests::{Run, c_program, job, on_every_device, unruly_job};
 
 use super::length_from;
 
-const RANKS: usize = 4;
-
 on_every_device!(random_work_is_right, |device| {
     let seconds = length_from("STRESS_SECONDS", 1);
-    let run = |threads: u64, seconds: u64| {
+    let run = |ranks: usize, threads: u64, seconds: u64| {
         let arguments = [length_from("STRESS_SEED", 1), seconds, threads];
-        let mut job = job(device, RANKS);
+        let mut job = job(device, ranks);
         job.arg(c_program("stress"));
         let running = job.args(arguments.map(|it| it.to_string())).start();
         let outcome = running.finish_within(Duration::from_secs(seconds + 400));
-        print!("{device:?}: {}", outcome.assert_passed(RANKS).stdout);
+        print!("{device:?}: {}", outcome.assert_passed(ranks).stdout);
     };
-    // A process that asks for threads uses other lanes and locks.
-    run(1, seconds / 15);
-    run(3, seconds);
+    // Ranks that have a CPU each wait in another way, and threads use other lanes and locks.
+    run(2, 1, seconds / 15);
+    run(4, 3, seconds);
 });
 
 #[test]
