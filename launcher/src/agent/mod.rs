@@ -11,7 +11,7 @@ use std::os::fd::AsFd;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use rustix::process::{Rlimit, Signal, WaitOptions};
+use rustix::process::{Pid, Rlimit, Signal, WaitOptions};
 
 use crate::channel::Channel;
 use crate::message::{Launch, OUTPUT_WINDOW, Order, ProcessId, Report};
@@ -28,13 +28,16 @@ use start::{NotFound, Starter};
 pub fn serve_standard_streams() -> Result<()> {
     process::adopt_orphans()?;
     let (signals, limit) = (Signals::take_over()?, process::raise_descriptor_limit());
+    let keeper = rustix::process::getpid();
     let agent = process::fork(|| {
+        // Our death does not close the channel. This signal wakes the agent and harms nothing.
+        rustix::process::set_parent_process_death_signal(Some(Signal::CHILD))?;
         let (input, output) = (io::stdin(), io::stdout());
         let channel = Channel::new(
             input.as_fd().try_clone_to_owned()?,
             output.as_fd().try_clone_to_owned()?,
         )?;
-        serve(channel, &signals, limit, true)
+        serve(channel, &signals, limit, Some(keeper))
     })?;
     rustix::process::waitpid(Some(agent), WaitOptions::empty())?;
     process::kill_strays();
@@ -42,11 +45,13 @@ pub fn serve_standard_streams() -> Result<()> {
 }
 
 /// Obeys the job until it says to finish or is lost. Ranks get `descriptor_limit`.
+///
+/// On another host, `keeper` is the process that forked this one, and the job ends with it.
 pub fn serve(
     channel: Channel,
     signals: &Signals,
     descriptor_limit: Rlimit,
-    is_remote: bool,
+    keeper: Option<Pid>,
 ) -> Result<()> {
     // With a group and a name of our own, we outlive whatever is aimed at those of mpiexec.
     rustix::process::setpgid(None, None)?;
@@ -54,7 +59,7 @@ pub fn serve(
     process::adopt_orphans()?;
     let door = Door::open().context("cannot open a Unix socket")?;
     let mut agent = Agent {
-        starter: Starter::new(is_remote, descriptor_limit, door.name.clone())?,
+        starter: Starter::new(keeper.is_some(), descriptor_limit, door.name.clone())?,
         channel,
         door,
         ranks: BTreeMap::new(),
@@ -62,7 +67,7 @@ pub fn serve(
         kills_for_memory: process::kills_for_memory(),
         finish_by: None,
     };
-    let result = agent.run(signals);
+    let result = agent.run(signals, keeper);
     agent
         .ranks
         .values()
@@ -100,9 +105,10 @@ enum Event {
 }
 
 impl Agent {
-    fn run(&mut self, signals: &Signals) -> Result<Outcome> {
+    fn run(&mut self, signals: &Signals, keeper: Option<Pid>) -> Result<Outcome> {
         while !self.is_finished() {
-            if self.channel.keep_in_touch(&Report::Heartbeat).is_err() {
+            let is_orphan = keeper.is_some() && rustix::process::getppid() != keeper;
+            if is_orphan || self.channel.keep_in_touch(&Report::Heartbeat).is_err() {
                 return Ok(Outcome::JobLost);
             }
 

@@ -79,7 +79,7 @@ pub fn start(
             // An agent learns of our death when the last copy of our end closes.
             channel = None;
             links.clear();
-            agent::serve(Channel::over_socket(theirs)?, signals, limit, false)
+            agent::serve(Channel::over_socket(theirs)?, signals, limit, None)
         })?
     };
     let mut link = Link {

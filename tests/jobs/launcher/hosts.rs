@@ -74,9 +74,15 @@ fn killing_mpiexec_leaves_nothing_on_any_host() {
 }
 
 #[test]
-fn killing_an_agent_leaves_nothing_on_any_host() {
-    let outcome = harm_a_job("", "read agent rest </run/rank2; kill -KILL $agent");
-    outcome.assert_status(1).assert_stderr_has("lost host h3");
+fn killing_an_agent_or_its_parent_leaves_nothing_on_any_host() {
+    for victim in [
+        "$agent",
+        "$(awk '/^PPid/ { print $2 }' /proc/$agent/status)",
+    ] {
+        let harm = format!("read agent rest </run/rank2; kill -KILL {victim}");
+        let outcome = harm_a_job("", &harm);
+        outcome.assert_status(1).assert_stderr_has("lost host h3");
+    }
 }
 
 #[test]
