@@ -5,7 +5,8 @@
 #include "other_jobs.h"
 #include "workout.h"
 
-enum { LENGTH_IN_LINES = 3000 };
+/* Short enough to be copied into the ring itself, after its slot is claimed. */
+enum { LENGTH_IN_LINES = 1000 };
 
 int main(int argc, char **argv)
 {

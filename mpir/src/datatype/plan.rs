@@ -24,6 +24,7 @@ pub(super) enum Shape {
     /// Runs of differing lengths. `mask` has a bit for each byte, if they ascend within 64 bytes.
     Runs {
         runs: Arc<[Run]>,
+        #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
         mask: Option<u64>,
     },
     Strided {
