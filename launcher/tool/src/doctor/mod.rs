@@ -40,8 +40,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         for finding in findings {
             problems += usize::from(finding.is_problem);
             let mark = if finding.is_problem { '!' } else { ' ' };
-            let text = finding.text.replace('\n', &format!("\n{:17}", ""));
-            writeln!(out, "{mark} {:14} {text}", finding.subject)?;
+            let text = finding.text.replace('\n', &format!("\n{:20}", ""));
+            writeln!(out, "{mark} {:17} {text}", finding.subject)?;
         }
     }
     match problems {
@@ -82,9 +82,9 @@ fn installation(tree: &Path) -> Vec<Finding> {
             format_args!("{} is first on PATH, and is not ours", found.display()),
         ),
     };
-    let fortran = match tree.join("lib/libmpifort.so.12").exists() {
-        true => "installed",
-        false => "not installed: the tree was built without gfortran",
+    let fortran = match tree.join("include/mpi_f08.mod").exists() {
+        true => "mpif.h and the modules",
+        false => "mpif.h only: the tree was built without gfortran",
     };
     let mut findings = vec![
         fact("version", env!("CARGO_PKG_VERSION")),
