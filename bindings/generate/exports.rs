@@ -124,7 +124,13 @@ fn entry(declaration: &Declaration, own: Option<&str>, abi: Abi) -> Result<Strin
     let owner = owner.unwrap_or("Owner::NONE".to_owned());
     let body = format!("{full}calls::{module}::{name}({values})");
     let code = format!("boundary(call, {owner}, #[inline(always)] move || {{\n{body}\n}})");
-    let again = format!("{name}(call, {})", list(&words, |word| (*word).to_owned()));
+    // Hidden from the optimiser, which inlines less into a function that it knows to be recursive.
+    let kind = format!(
+        "unsafe extern \"C\" fn(_, {}) -> i32",
+        list(&words, |_| "_".into())
+    );
+    let arguments = list(&words, |word| (*word).to_owned());
+    let again = format!("std::hint::black_box({name} as {kind})(call, {arguments})");
     let profiled = profiled(declaration, &again, abi);
     let words = list(words, |word| format!("{word}: Word"));
     Ok(match own {

@@ -87,7 +87,7 @@ impl Port {
         if directory.knows_other_jobs() {
             let lpids = (0..peers.len()).map(|rank| peers.lpid(rank));
             let guests: Arc<[_]> = lpids.filter(|&lpid| !directory.is_in_job(lpid)).collect();
-            self.guests = (!guests.is_empty()).then_some(guests);
+            self.guests = (!guests.is_empty()).then(|| Arc::new(guests));
             self.guests.iter().for_each(|guests| self.watch(guests));
         }
         self

@@ -28,8 +28,8 @@ pub struct Port {
     engine: Arc<Engine>,
     /// Whether every send waits for its receive.
     is_unbuffered: bool,
-    /// Its peers from other jobs, whose loss ends its waits.
-    pub(super) guests: Option<Arc<[Lpid]>>,
+    /// Its peers from other jobs, whose loss ends its waits. Ports are copied often, so it is one word.
+    pub(super) guests: Option<Arc<Arc<[Lpid]>>>,
 }
 
 /// When a send may end.
