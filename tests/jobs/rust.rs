@@ -26,6 +26,9 @@ fn run_example(name: &str, ranks: usize, check: impl Fn(&Outcome)) {
     for device in [Device::Shm, Device::Tcp, Device::Mixed] {
         check(job(device, ranks).arg(&program).run().assert_success());
     }
+    let mut observed = job(Device::Shm, ranks);
+    let outcome = observed.args(["--check", "--profile"]).arg(&program).run();
+    check(outcome.assert_success().assert_stderr_has("\n  Comm::"));
 }
 
 #[test]
