@@ -31,6 +31,7 @@ const HARNESS: [&str; 3] = ["bench/c/main.c", "bench/c/data.c", "bench/c/bare.c"
 pub enum Interface {
     C,
     Rust,
+    Fortran,
 }
 
 impl Interface {
@@ -38,6 +39,7 @@ impl Interface {
         match self {
             Self::C => "C",
             Self::Rust => "Rust",
+            Self::Fortran => "Fortran",
         }
     }
 
@@ -52,6 +54,11 @@ impl Interface {
             ),
             Self::Rust if !may_run_cargo && program.exists() => Ok(()),
             Self::Rust => build_rust(tree, program),
+            Self::Fortran => {
+                let sources = ["bench/fortran/cases.f90"].into_iter().chain(HARNESS);
+                let sources: Vec<_> = sources.map(in_workspace).collect();
+                compile(tree, &sources, &["-O3", "-g", "-march=native"], program)
+            }
         }
     }
 }
