@@ -25,8 +25,8 @@ pub enum Access {
     Write,
 }
 
-/// A blocking call copies a section of up to this many bytes sooner than it makes a datatype.
-const SMALL: usize = 16 << 10;
+/// A blocking call copies a section of up to this many bytes sooner than it gets a datatype.
+const SMALL: usize = 2 << 10;
 
 impl Sections {
     #[inline]
