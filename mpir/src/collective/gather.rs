@@ -17,6 +17,8 @@ use crate::{Result, ensure};
 /// Blocks up to this length are forwarded along a tree, in teams larger than this.
 const SHORT: usize = 2 << 10;
 const FEW_RANKS: usize = 8;
+/// In a larger team, so are short blocks of uneven lengths.
+const FEW_UNEVEN: usize = 16;
 
 /// `MPI_Gather`. Only the root has `recv`, and it has no `send` when its block is in place.
 #[inline]
@@ -195,6 +197,9 @@ impl Algorithm for Rooted {
             self.own.as_ref().map(Data::buffer),
         );
         let blocks: Table<'_> = &|rank| self.block(rank);
+        if !self.even && team.size > FEW_UNEVEN {
+            return Box::pin(team.rooted_by_slots(self.flow, own, blocks, root)).await;
+        }
         if !self.even {
             team.rooted_directly(self.flow, own, blocks, root).await;
             return Ok(());
@@ -313,7 +318,7 @@ impl Team<'_> {
     }
 
     /// Blocks of `len` bytes travel with those of their subtree.
-    async fn rooted_by_tree(
+    pub(super) async fn rooted_by_tree(
         &self,
         flow: Flow,
         own: Option<Buffer<'_>>,

@@ -29,6 +29,7 @@ mod team;
 mod tests;
 mod trade;
 mod tree;
+mod uneven;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
