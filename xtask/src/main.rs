@@ -45,6 +45,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
+    /// Count what each operation costs a rank in jobs of thousands
+    #[command(disable_help_flag = true)]
+    Scale {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
 }
 
 fn main() -> Result<()> {
@@ -63,11 +69,8 @@ fn main() -> Result<()> {
             source,
             args,
         } => run_source(ranks, &source, &args),
-        Task::Bench { args } => hand_over(
-            cargo("run")
-                .args(["--quiet", "--package", "mpir-bench", "--"])
-                .args(args),
-        ),
+        Task::Bench { args } => run_package("mpir-bench", &args),
+        Task::Scale { args } => run_package("mpir-scale", &args),
         Task::Test { filters } => {
             stage()?;
             hand_over(
@@ -77,6 +80,10 @@ fn main() -> Result<()> {
             )
         }
     }
+}
+
+fn run_package(package: &str, args: &[OsString]) -> Result<()> {
+    hand_over((cargo("run").args(["--quiet", "--package", package, "--"])).args(args))
 }
 
 fn stage() -> Result<Tree> {
