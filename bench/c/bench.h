@@ -37,7 +37,7 @@ struct bench_case {
 
 /* Each list ends with a case that has no name. */
 extern const struct bench_case pair_cases[], matching_cases[], exchange_cases[], datatype_cases[],
-    collective_cases[], neighbor_cases[], communicator_cases[], one_sided_cases[], file_cases[], stencil_cases[],
+    collective_cases[], neighbor_cases[], thread_cases[], communicator_cases[], one_sided_cases[], file_cases[], stencil_cases[],
     gradients_cases[], sort_cases[], symmetric_cases[];
 
 /* The sample being taken. */
@@ -65,6 +65,7 @@ void interface_run(const char *name);
 /* A rank that finishes early may still hold messages that the others need. */
 void interface_progress(void);
 void interface_close(void);
+__attribute__((weak)) void report_memory(void);
 
 /* main.c: times `run`, which works as that of `struct steps` does. */
 typedef long timed_work(long repeats, void *context);

@@ -9,6 +9,7 @@ static const struct group {
 } groups[] = {
     {pair_cases, true},
     {matching_cases, true},
+    {thread_cases, true},
     {exchange_cases, false},
     {datatype_cases, true},
     {collective_cases, false},

@@ -2,6 +2,7 @@
  *
  *   bench list       prints a line for each case
  *   bench launch     initialises and finalises
+ *   bench memory     prints the bytes that a rank has in use after some traffic (only in C)
  *   bench serve FOLDER SHARED_FILE CPU CPU shm|tcp single|multiple
  *
  * When serving, every rank connects to the socket FOLDER/orders and sleeps on it between samples,
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 /* A rank that hangs must not outlive a runner that was interrupted. */
-enum { SECONDS_TO_LIVE = 30 };
+enum { SECONDS_TO_LIVE = 120 };
 
 struct sample sample;
 int rank, ranks;
@@ -119,6 +120,10 @@ int main(int argc, char **argv)
         interface_list();
     } else if (argc == 2 && strcmp(argv[1], "launch") == 0) {
         interface_open(false);
+        interface_close();
+    } else if (argc == 2 && strcmp(argv[1], "memory") == 0 && report_memory) {
+        interface_open(false);
+        report_memory();
         interface_close();
     } else if (argc == 8 && strcmp(argv[1], "serve") == 0) {
         serve(argv + 2);

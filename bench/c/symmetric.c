@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#if __has_include(<shmem.h>)
+#if __has_include(<shmem.h>) && !defined MPI_ABI_VERSION
 #include <shmem.h>
 #endif
 

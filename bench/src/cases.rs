@@ -5,8 +5,7 @@ use std::fmt;
 use anyhow::{Result, bail, ensure};
 use wildmatch::WildMatch;
 
-/// Timed from outside: from the start of `mpiexec` to its exit. The size is the number of ranks.
-const LAUNCH: &str = "launch";
+use crate::whole_job::{self, WholeJob};
 
 /// One operation at one size.
 #[derive(Clone, Debug)]
@@ -20,7 +19,7 @@ pub struct Case {
 /// Reads the benchmark's `listing` and keeps the cases that any filter matches, or all without one.
 pub fn select(listing: &str, filters: &[String], sizes: &[u32]) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
-    for line in listing.lines().chain([&*format!("{LAUNCH} any none 4")]) {
+    for line in listing.lines().chain(whole_job::LISTING.lines()) {
         cases.extend(parse(line, sizes)?);
     }
     for filter in filters {
@@ -33,7 +32,8 @@ pub fn select(listing: &str, filters: &[String], sizes: &[u32]) -> Result<Vec<Ca
 
 /// Those of the `cases` that another interface has in its `listing`. Its only reference is C.
 pub fn shared_with(mut cases: Vec<Case>, listing: &str) -> Vec<Case> {
-    cases.retain(|case| case.is_launch() || listing.lines().any(|name| name == case.name));
+    let names = || listing.lines().filter_map(|line| line.split(' ').next());
+    cases.retain(|case| case.matches("launch/4") || names().any(|name| name == case.name));
     cases.iter_mut().for_each(|case| case.reference.clear());
     cases
 }
@@ -45,8 +45,12 @@ impl Case {
         filter.matches(&self.name) || filter.matches(&self.to_string())
     }
 
-    pub fn is_launch(&self) -> bool {
-        self.name == LAUNCH
+    pub fn is_small_call(&self) -> bool {
+        self.size <= 8 && !self.name.starts_with("shmem-")
+    }
+
+    pub fn whole_job(&self) -> Option<WholeJob<'_>> {
+        WholeJob::named(&self.name)
     }
 
     /// What the benchmark can time beside this case on this many ranks.

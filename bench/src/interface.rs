@@ -1,15 +1,16 @@
 //! The interfaces that the benchmark is written in, and how each one's program is built.
 //!
-//! C has every case, and is what the MPIs are compared by. Each other interface has some of the same
-//! cases, and is compared with mpir's C. Its program is the C harness, linked with the `interface_`
+//! C has every case. Each other interface has some of the same cases, and but for Python is
+//! compared with mpir's C. Its program is the C harness, linked with the `interface_`
 //! functions that `bench.h` declares.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ValueEnum;
-use xtask::compile::{compile, files_in, make};
+use xtask::compile::{compile, compile_by, files_in, make};
 use xtask::in_workspace;
+use xtask::mpi4py::Mpi4py;
 use xtask::tree::{Profile, Tree};
 
 /// Functions are bound at their first call, so that one that is missing spoils only its own cases.
@@ -30,8 +31,12 @@ const HARNESS: [&str; 3] = ["bench/c/main.c", "bench/c/data.c", "bench/c/bare.c"
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Interface {
     C,
+    /// C, through the standard ABI
+    Abi,
     Rust,
     Fortran,
+    /// mpi4py
+    Python,
 }
 
 impl Interface {
@@ -39,27 +44,39 @@ impl Interface {
         match self {
             Self::C => "C",
             Self::Rust => "Rust",
+            Self::Abi => "C ABI",
             Self::Fortran => "Fortran",
+            Self::Python => "Python",
         }
     }
 
-    /// Builds `program` with the compiler wrapper of `tree`.
-    pub fn build(self, tree: &Tree, program: &Path, may_run_cargo: bool) -> Result<()> {
+    /// Whether it is timed on every MPI, rather than beside mpir's C.
+    pub fn compares_mpis(self) -> bool {
+        matches!(self, Self::C | Self::Python)
+    }
+
+    /// Builds `program` with a compiler wrapper of `tree`, and gives the command that runs it.
+    pub fn build(self, tree: &Tree, program: PathBuf, may_run_cargo: bool) -> Result<Vec<PathBuf>> {
+        let in_c = || files_in(&in_workspace("bench/c"), "c");
+        let with_harness = |source| HARNESS.into_iter().chain([source]).map(in_workspace);
         match self {
-            Self::C => compile(
-                tree,
-                &files_in(&in_workspace("bench/c"), "c")?,
-                FLAGS,
-                program,
-            ),
-            Self::Rust if !may_run_cargo && program.exists() => Ok(()),
-            Self::Rust => build_rust(tree, program),
+            Self::C => compile(tree, &in_c()?, FLAGS, &program)?,
+            Self::Abi => compile_by("mpicc_abi", tree, &in_c()?, FLAGS, &program)?,
+            Self::Rust if !may_run_cargo && program.exists() => {}
+            Self::Rust => build_rust(tree, &program)?,
             Self::Fortran => {
-                let sources = ["bench/fortran/cases.f90"].into_iter().chain(HARNESS);
-                let sources: Vec<_> = sources.map(in_workspace).collect();
-                compile(tree, &sources, &["-O3", "-g", "-march=native"], program)
+                let sources: Vec<_> = with_harness("bench/fortran/cases.f90").collect();
+                compile(tree, &sources, &["-O3", "-g", "-march=native"], &program)?;
+            }
+            Self::Python => {
+                let sources: Vec<_> = with_harness("bench/python/bridge.c").collect();
+                let flags = ["-O3", "-march=native", "-shared", "-fPIC", "-Wl,-Bsymbolic"];
+                compile(tree, &sources, &flags, &program)?;
+                let python = Mpi4py::install()?.venv.path("bin/python");
+                return Ok(vec![python, in_workspace("bench/python/bench.py"), program]);
             }
         }
+        Ok(vec![program])
     }
 }
 

@@ -15,6 +15,7 @@ use crate::comparison::Sample;
 use crate::contest::Effort;
 use crate::mode::Mode;
 use crate::mpi::Mpi;
+use crate::whole_job::WholeJob;
 
 /// How long a job may take to start or to answer.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -33,7 +34,7 @@ pub struct Job<'a> {
 /// Why there is no time for a case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// The library does not export a function that the case calls.
+    /// The library lacks a function that the case calls, or the ABI that it was built for.
     Missing,
     /// A crash, a hang or wrong data; the cause went to the standard error.
     Failed,
@@ -60,10 +61,12 @@ impl<'a> Job<'a> {
 
     /// Times `case` once, or the benchmark's reference for it.
     pub fn sample(&mut self, case: &Case, as_reference: bool) -> Result<Sample, Failure> {
-        let result = if case.is_launch() {
-            self.sample_launch(case.size)
-        } else {
-            self.sample_inside(case, as_reference)
+        let result = match case.whole_job() {
+            Some(WholeJob::Imb(_)) if !self.mpi.vendor.has_mpich_abi() => {
+                return Err(Failure::Missing);
+            }
+            Some(job) => self.sample_whole(job, case.size),
+            None => self.sample_inside(case, as_reference),
         };
         result.map_err(|error| {
             let output = self.stop();
@@ -86,17 +89,11 @@ impl<'a> Job<'a> {
         Ok(Sample::new(time, before, after))
     }
 
-    fn sample_launch(&mut self, ranks: u32) -> Result<Sample> {
-        let mut mpiexec = self.mpi.mpiexec(self.mode, ranks);
+    fn sample_whole(&mut self, job: WholeJob<'_>, size: u32) -> Result<Sample> {
         let [before] = self.ask("reading\n")?;
-        let start = Instant::now();
-        let mut running = mpiexec.arg("launch").start();
-        running.ends_within(PATIENCE);
-        let time = start.elapsed().as_nanos() as f64;
-        let outcome = running.stop();
-        ensure!(outcome.status.success(), "{outcome}");
+        let figure = job.sample(self.mpi, self.mode, size)?;
         let [after] = self.ask("reading\n")?;
-        Ok(Sample::new(time, before, after))
+        Ok(Sample::new(figure, before, after))
     }
 
     /// Gives every rank the order. They all answer alike, once each has checked its data.
@@ -123,7 +120,7 @@ impl<'a> Job<'a> {
         let folder = tempfile::tempdir()?;
         let listener = UnixListener::bind(folder.path().join("orders"))?;
         let memory = memfd_create("bench", MemfdFlags::CLOEXEC)?;
-        let mpiexec = (self.mpi.mpiexec(self.mode, self.mode.ranks()))
+        let mpiexec = (self.mpi.benchmark(self.mode, self.mode.ranks()))
             .arg("serve")
             .arg(folder.path())
             .arg(format!(
@@ -132,7 +129,11 @@ impl<'a> Job<'a> {
                 memory.as_raw_fd()
             ))
             .args(self.effort.cpus.map(|cpu| cpu.to_string()))
-            .arg(if self.mode == Mode::Tcp { "tcp" } else { "shm" })
+            .arg(if matches!(self.mode, Mode::Tcp | Mode::Mixed) {
+                "tcp"
+            } else {
+                "shm"
+            })
             .arg(if self.mode == Mode::Threads {
                 "multiple"
             } else {

@@ -9,12 +9,14 @@ mod job;
 mod machine;
 mod mode;
 mod mpi;
+mod plot;
 mod table;
+mod whole_job;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use xtask::in_target;
 use xtask::tree::{Profile, Tree};
@@ -39,7 +41,7 @@ struct Options {
     /// The MPIs to time [default: all]
     #[arg(long = "mpi", value_name = "MPI,...", value_delimiter = ',')]
     vendors: Vec<Vendor>,
-    /// C compares the MPIs; any other is compared with mpir's C [default: all; with --tree or
+    /// C and Python compare the MPIs; any other is compared with mpir's C [default: all; with --tree or
     /// --against, c]
     #[arg(
         long = "interface",
@@ -74,6 +76,9 @@ struct Options {
     /// Print the table as Markdown
     #[arg(long)]
     markdown: bool,
+    /// Draw the first table's ratios in this SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
     /// Set by the run that made the network namespace
     #[arg(long, hide = true)]
     isolated: bool,
@@ -120,17 +125,23 @@ impl Options {
 
     fn round(&self, interface: Interface) -> Result<Round> {
         let in_c = |vendor, tree| Mpi::new(vendor, Interface::C, tree).build(false);
+        let through = |mpi: &Mpi| mpi.through(interface).build(self.builds());
         let (vendors, against) = match interface {
             Interface::C => (chosen(&self.vendors), self.against.as_ref()),
+            Interface::Python => (chosen(&self.vendors), None),
             _ => (vec![Vendor::Mpir], None),
         };
         let mpis = vendors.into_iter().map(|it| in_c(it, self.tree_of(it)?));
         let mut mpis: Vec<_> = mpis.collect::<Result<_>>()?;
         let mut cases = cases::select(&mpis[0].list_cases()?, &self.filters, &self.sizes)?;
         if interface != Interface::C {
-            let other = mpis[0].through(interface).build(self.builds())?;
-            cases = cases::shared_with(cases, &other.list_cases()?);
-            mpis.insert(0, other);
+            match interface.compares_mpis() {
+                true => mpis = mpis.iter().map(through).collect::<Result<_>>()?,
+                false => mpis.insert(0, through(&mpis[0])?),
+            }
+            cases = cases::shared_with(cases, &mpis[0].list_cases()?);
+            // It has all of C's, but only arguments differ, and those show in small calls.
+            cases.retain(|case| interface != Interface::Abi || case.is_small_call());
         }
         Ok(Round {
             against: (against.map(|root| in_c(Vendor::Mpir, Tree::at(root)?))).transpose()?,
@@ -179,12 +190,16 @@ fn measure(options: &Options, rounds: &[Round]) -> Result<()> {
         }
         let mut table = Table::begin(round.interface, &round.mpis, options.markdown);
         let mut modes = chosen(&options.modes);
-        modes.retain(|mode| round.interface == Interface::C || mode.plain().is_none());
+        modes.retain(|mode| round.interface == Interface::C || mode.is_main());
         for mode in modes {
             let mut contest = Contest::new(mode, &round.mpis, round.against.as_ref(), effort);
             for case in round.cases.iter().filter(|case| mode.runs(case)) {
                 table.add(mode, case, &contest.run(case));
             }
+        }
+        if let Some(path) = options.plot.as_ref().filter(|_| index == 0) {
+            let drawn = std::fs::write(path, plot::Plot(table.scores()).to_string());
+            drawn.with_context(|| format!("cannot write {}", path.display()))?;
         }
         failures += table.end();
     }

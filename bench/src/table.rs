@@ -6,12 +6,13 @@ use crate::interface::Interface;
 use crate::job::Failure;
 use crate::mode::Mode;
 use crate::mpi::{Mpi, Vendor};
+use crate::whole_job::WholeJob;
 
 /// No one case may carry a mean.
 const RATIO_CAP: f64 = 4.0;
 
 /// The width of each of the first columns, which hold text.
-const TEXT_WIDTHS: [usize; 2] = [7, 28];
+const TEXT_WIDTHS: [usize; 2] = [9, 36];
 const FIGURE_WIDTH: usize = 9;
 
 pub struct Table {
@@ -24,18 +25,18 @@ pub struct Table {
 }
 
 /// The best peer's time over ours, for a case where they could be compared.
-struct Score {
-    mode: Mode,
+pub struct Score {
+    pub mode: Mode,
     case: String,
-    ratio: f64,
+    pub ratio: f64,
 }
 
 impl Table {
     /// A table that compares mpir through `interface` with the rest of the `mpis`.
     pub fn begin(interface: Interface, mpis: &[Mpi], markdown: bool) -> Self {
-        let title = |mpi: &Mpi| match interface {
-            Interface::C => mpi.vendor.title(),
-            _ => mpi.interface.title(),
+        let title = |mpi: &Mpi| match interface.compares_mpis() {
+            true => mpi.vendor.title(),
+            false => mpi.interface.title(),
         };
         let is_ours = |mpi: &Mpi| (mpi.vendor, mpi.interface) == (Vendor::Mpir, interface);
         let table = Self {
@@ -45,7 +46,8 @@ impl Table {
             scores: Vec::new(),
             failures: 0,
         };
-        let mut titles = vec!["Mode", "Case"];
+        let case = format!("Case, in {}", interface.title());
+        let mut titles = vec!["Mode", &case];
         titles.extend(&table.titles);
         titles.extend([
             "Best peer",
@@ -70,12 +72,16 @@ impl Table {
         let (reference_name, reference_time) = standings.reference.unzip();
 
         let mut cells = vec![mode.to_string(), case.to_string()];
-        cells.extend(standings.times.iter().copied().map(show_time));
+        let show = |time| match (case.whole_job(), time) {
+            (Some(WholeJob::Memory), Ok(bytes)) => format!("{:.1} MB", bytes / 1e6),
+            _ => show_time(time),
+        };
+        cells.extend(standings.times.iter().copied().map(show));
         cells.extend([
             best.map_or("", |(title, _)| title).to_owned(),
             show_ratio(ratio),
             reference_name.unwrap_or_default().to_owned(),
-            reference_time.map(show_time).unwrap_or_default(),
+            reference_time.map(show).unwrap_or_default(),
             show_ratio(reference_time.and_then(|time| over_ours(time.ok()?))),
             standings
                 .reading
@@ -88,6 +94,10 @@ impl Table {
             let case = case.to_string();
             self.scores.push(Score { mode, case, ratio });
         }
+    }
+
+    pub fn scores(&self) -> &[Score] {
+        &self.scores
     }
 
     /// Prints the means, and returns the number of cases in which mpir failed.
@@ -143,7 +153,7 @@ impl Table {
     }
 }
 
-fn capped_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
+pub fn capped_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = ratios.len() as f64;
     (ratios.map(|ratio| ratio.min(RATIO_CAP).ln()).sum::<f64>() / count).exp()
 }

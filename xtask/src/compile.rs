@@ -14,7 +14,17 @@ use crate::{files, run};
 ///
 /// The headers beside the sources count as inputs. The library does not: it is loaded at run time.
 pub fn compile(mpi: &Tree, sources: &[PathBuf], flags: &[&str], program: &Path) -> Result<()> {
-    let wrapper = wrapper_for(sources);
+    compile_by(wrapper_for(sources), mpi, sources, flags, program)
+}
+
+/// The same with the wrapper that has this name.
+pub fn compile_by(
+    wrapper: &str,
+    mpi: &Tree,
+    sources: &[PathBuf],
+    flags: &[&str],
+    program: &Path,
+) -> Result<()> {
     let mut command = mpi.command(wrapper);
     command.args(sources).args(flags);
     let mut inputs = inputs(mpi, sources)?;

@@ -139,7 +139,17 @@ impl Tree {
 
     /// A command for a program in the tree's `bin`.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(self.path("bin").join(program));
+        self.prepared(Command::new(self.path("bin").join(program)))
+    }
+
+    /// The same, run by `wrapper`.
+    pub fn command_under(&self, wrapper: impl AsRef<Path>, program: &str) -> Command {
+        let mut command = self.prepared(Command::new(wrapper.as_ref()));
+        command.arg(self.path("bin").join(program));
+        command
+    }
+
+    fn prepared(&self, mut command: Command) -> Command {
         // Cargo points this at its own output, where programs would find libraries before the tree's.
         command.env_remove("LD_LIBRARY_PATH");
         command.envs(self.root_variable.map(|name| (name, &self.root)));
