@@ -238,6 +238,8 @@ int main(int argc, char **argv)
         printf("%ld episodes from seed %ld\n", episodes, seed);
     if (episodes >= EPISODES_TO_SETTLE)
         check_flat(peaks);
+    else if (rank == 0)
+        printf("too few episodes to tell whether memory is flat\n");
     MPI_Op_free(&composition);
     free(noise);
     return test_done();
