@@ -1,10 +1,10 @@
 //! MPI for Rust, in Rust: no C library, `libclang` or `bindgen` to install.
 //!
 //! ```
-//! use mpir::{Setup, Sum};
+//! use mpir::Sum;
 //!
 //! fn main() -> mpir::Result<()> {
-//!     let world = Setup::new().device::<shm_device::ShmDevice>().init()?;
+//!     let world = mpir_local::setup().init()?;
 //!     let (rank, size) = (world.rank(), world.size());
 //!
 //!     let mut heard = 0;
@@ -15,7 +15,7 @@
 //! ```
 //!
 //! Alone, that is a job of one; `mpiexec -n 4 PROGRAM` makes it one of four. The crate `mpir-local`
-//! launches ranks with nothing installed, for `cargo run` and `cargo test`.
+//! links a device in, and can launch ranks with nothing installed, for `cargo run` and `cargo test`.
 //!
 //! | To | See |
 //! |---|---|

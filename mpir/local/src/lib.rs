@@ -36,6 +36,11 @@ pub use mpir_macros::test;
 /// How a rank's work ends.
 pub type Outcome = Result<(), Box<dyn Error>>;
 
+/// A [`Setup`] with the device that this crate links in, for a program that joins its job itself.
+pub fn setup() -> Setup {
+    Setup::new().device::<shm_device::ShmDevice>()
+}
+
 /// Runs `body` on so many ranks: short for [`Job::new`] and [`Job::run`].
 #[track_caller]
 pub fn run(ranks: usize, body: impl FnOnce(&'static Comm) -> Outcome) {
@@ -71,7 +76,7 @@ impl Job {
     pub fn new(ranks: usize) -> Self {
         Self {
             ranks,
-            setup: Setup::new().device::<shm_device::ShmDevice>(),
+            setup: setup(),
             options: Vec::new(),
             variables: Vec::new(),
         }

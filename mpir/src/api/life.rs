@@ -40,7 +40,7 @@ pub fn init() -> Result<&'static Comm> {
 /// when `main` returns an error, ends the job instead: the other ranks may be waiting for it.
 ///
 /// ```
-/// # let world = mpir::Setup::new().device::<shm_device::ShmDevice>().init()?;
+/// # let world = mpir_local::setup().init()?;
 /// mpir::finalize()?;
 /// assert!(world.barrier().is_err());
 /// # Ok::<(), mpir::Error>(())
@@ -76,7 +76,8 @@ pub fn is_launched() -> bool {
 /// They take the place of installed plugins of the same names, and `MPIR_DEVICE` chooses among all.
 ///
 /// ```
-/// let world = mpir::Setup::new().device::<shm_device::ShmDevice>().init()?;
+/// # use mpir_devices::testing::MemoryDevice as MyDevice;
+/// let world = mpir::Setup::new().device::<MyDevice>().init()?;
 /// assert_eq!(world.size(), 1);
 /// # Ok::<(), mpir::Error>(())
 /// ```

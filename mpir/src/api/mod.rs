@@ -13,6 +13,7 @@ mod group;
 mod layout;
 mod life;
 mod messages;
+mod nested_none;
 mod operator;
 mod orphans;
 mod plain;

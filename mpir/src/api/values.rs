@@ -1,21 +1,25 @@
 //! Any `serde` value as a message.
 //!
 //! The encoding is MessagePack with the names of fields. It describes itself, so flattened, tagged
-//! and untagged types work, and a value of the wrong type is an error.
+//! and untagged types work, and a value of the wrong type is an error. The few values that it would
+//! change travel as RON, which is exact but slow.
 
 use std::any::type_name;
+use std::error::Error;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::address::address;
-use super::{Comm, Destination, Lends, Request, Source, Start, Status, TagPattern};
+use super::{Comm, Destination, Lends, Request, Source, Start, Status, TagPattern, nested_none};
 use crate::p2p::Mode;
 use crate::{Result, ensure, error};
 
+/// Starts a value in RON. MessagePack has no use for this byte.
+const RON: u8 = 0xc1;
+
 impl<U> Comm<U> {
     /// Sends any value that `serde` can, for [`recv_value`](Self::recv_value).
-    /// As in JSON, `Some(None)` and `Some(())` arrive as `None`.
     ///
     /// ```
     /// #[derive(serde::Serialize, serde::Deserialize, PartialEq, Debug)]
@@ -188,7 +192,7 @@ fn encode_each<'a, T: Serialize + ?Sized + 'a>(values: impl IntoIterator<Item = 
     let mut bytes = Vec::with_capacity(128);
     let lens = values.into_iter().map(|value| {
         let start = bytes.len();
-        let written = rmp_serde::encode::write_named(&mut bytes, value);
+        let written = write(value, &mut bytes);
         let refused = |cause| error!(Conversion, "cannot encode a {}: {cause}", type_name::<T>());
         written.map(|()| bytes.len() - start).map_err(refused)
     });
@@ -196,6 +200,22 @@ fn encode_each<'a, T: Serialize + ?Sized + 'a>(values: impl IntoIterator<Item = 
         Ok(lens) => (bytes, Ok(lens)),
         Err(error) => (Vec::new(), Err(error)),
     }
+}
+
+fn write<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) -> Result<(), Box<dyn Error>> {
+    if !nested_none::is_in(value) {
+        return Ok(rmp_serde::encode::write_named(bytes, value)?);
+    }
+    bytes.push(RON);
+    bytes.extend(ron::to_string(value)?.bytes());
+    Ok(())
+}
+
+fn read<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T, Box<dyn Error>> {
+    Ok(match bytes.first() {
+        Some(&RON) => ron::de::from_bytes(&std::mem::take(bytes)[1..])?,
+        _ => rmp_serde::from_read(bytes)?,
+    })
 }
 
 fn decode_message<T: DeserializeOwned>((bytes, status): (Vec<u8>, Status)) -> Result<(T, Status)> {
@@ -216,7 +236,7 @@ fn decode<T: DeserializeOwned>(mut bytes: &[u8], sender: usize) -> Result<T> {
         "rank {sender} sent no {name}"
     );
     let refused = |cause| error!(Conversion, "rank {sender} sent no valid {name}: {cause}");
-    let value = rmp_serde::from_read(&mut bytes).map_err(refused)?;
+    let value = read(&mut bytes).map_err(refused)?;
     ensure!(
         bytes.is_empty(),
         Conversion,

@@ -126,6 +126,26 @@ everywhere!(any_serde_value_travels, 2, |world| {
     }
 });
 
+everywhere!(nested_options_arrive_unchanged, 1, |world| {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Wrapped(Option<u8>);
+    type Nested = (Vec<Option<Option<f64>>>, Option<()>, Option<Wrapped>, Order);
+    let values: [Nested; 3] = [
+        (
+            vec![None, Some(None), Some(Some(0.1))],
+            None,
+            None,
+            Order::Stop,
+        ),
+        (Vec::new(), Some(()), None, Order::Stop),
+        (Vec::new(), None, Some(Wrapped(None)), Order::Stop),
+    ];
+    for value in values {
+        world.send_value(&value, 0, 0)?;
+        assert_eq!(world.recv_value::<Nested>(0, 0)?.0, value);
+    }
+});
+
 everywhere!(bytes_make_no_invalid_value, 1, |world| {
     world.send(&2_u8, 0, 0)?;
     assert_fails(world.recv_value::<bool>(0, 0), Conversion, "no valid bool");
