@@ -42,7 +42,7 @@ macro_rules! collectives {
 
         impl<'env, U, K: Lends<'env>> Start<'_, Comm<U>, K> {$(
             #[doc = concat!("Starts [`Comm::", stringify!($name), "`].")]
-            #[inline]
+            #[inline(always)]
             #[allow(unused_parens, reason = "one buffer comes back as itself, and two as a pair")]
             pub fn $name<T: Plain, $($S,)? $R>(
                 self,

@@ -35,9 +35,10 @@ use crate::watch::Call;
 /// # Ok(()) });
 /// ```
 pub struct Request<T: Send, K: Keeper = Owned> {
-    /// `None` once its result has been taken.
-    running: Option<Running<T>>,
-    watch: Option<Watch>,
+    /// `None` once its result has been taken. `drop` empties this and the next itself, which keeps
+    /// it short enough to inline: a request can then live in registers.
+    running: ManuallyDrop<Option<Running<T>>>,
+    watch: ManuallyDrop<Option<Watch>>,
     keeper: K,
 }
 
@@ -152,8 +153,8 @@ impl<T: Send, K: Keeper> Request<T, K> {
             }
         });
         Request {
-            running,
-            watch: self.watch.take(),
+            running: ManuallyDrop::new(running),
+            watch: ManuallyDrop::new(self.watch.take()),
             keeper: self.keeper,
         }
     }
@@ -200,9 +201,19 @@ impl<T: Send, K: Keeper> Request<T, K> {
             prize,
         };
         Self {
-            running: Some(running),
-            watch: None,
+            running: ManuallyDrop::new(Some(running)),
+            watch: ManuallyDrop::new(None),
             keeper,
+        }
+    }
+
+    #[inline(always)]
+    fn stop_watching(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn stop(_: Watch) {}
+        if let Some(watch) = self.watch.take() {
+            stop(watch);
         }
     }
 
@@ -215,7 +226,7 @@ impl<T: Send, K: Keeper> Request<T, K> {
     /// The caller will wait for `more` requests next.
     #[inline(always)]
     fn end(&mut self, more: usize) -> (Result<RawStatus>, Prize<T>) {
-        self.watch = None;
+        self.stop_watching();
         let running = self.running.take();
         let running = running.expect("the request has been awaited to its end");
         self.keeper.strike(running.entry);
@@ -239,9 +250,9 @@ impl<T: Send, K: Keeper> Future for Request<T, K> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         let (this, _call) = (self.get_mut(), Call::enter("Request::poll"));
-        if let Some(Running { raw, .. }) = &this.running {
+        if let Some(Running { raw, .. }) = &*this.running {
             if this.watch.is_none() && !raw.test() {
-                this.watch = Watch::new(raw)?;
+                *this.watch = Watch::new(raw)?;
             }
             let stays_pending = |watch: &Watch| !raw.is_done() && watch.arm(raw, context.waker());
             if this.watch.as_ref().is_some_and(stays_pending) {
@@ -255,21 +266,18 @@ impl<T: Send, K: Keeper> Future for Request<T, K> {
 impl<T: Send, K: Keeper> Drop for Request<T, K> {
     #[inline(always)]
     fn drop(&mut self) {
-        let Some(Running {
-            raw,
-            is_receive,
-            prize,
-            ..
-        }) = self.running.take()
-        else {
-            return;
-        };
-        let belongings = (needs_drop::<T>() || matches!(prize, Prize::Later(_))).then(|| {
-            let prize: Box<dyn Send + '_> = Box::new(prize);
-            // SAFETY: what it holds outlives the keeper's operations: see `begin` and `map`.
-            unsafe { std::mem::transmute::<Box<dyn Send + '_>, Box<dyn Send>>(prize) }
-        });
-        (self.keeper).inherit(ManuallyDrop::into_inner(raw), is_receive, belongings);
+        if let Some(running) = self.running.take() {
+            let belongings = match running.prize {
+                Prize::Held(..) if !needs_drop::<T>() => {
+                    std::mem::forget(running.prize);
+                    None
+                }
+                _ => Some(running.prize.into_belongings()),
+            };
+            let raw = ManuallyDrop::into_inner(running.raw);
+            self.keeper.inherit(raw, running.is_receive, belongings);
+        }
+        self.stop_watching();
     }
 }
 
@@ -307,6 +315,16 @@ impl<T> Prize<T> {
         type Claim<'a, T> = Box<dyn FnOnce(RawStatus) -> Result<T> + Send + 'a>;
         // SAFETY: the caller's promise.
         Self::Later(unsafe { std::mem::transmute::<Claim<'a, T>, Claim<'_, T>>(Box::new(claim)) })
+    }
+
+    #[inline(never)]
+    fn into_belongings(self) -> Box<dyn Send>
+    where
+        T: Send,
+    {
+        let prize: Box<dyn Send + '_> = Box::new(self);
+        // SAFETY: what it holds outlives the keeper's operations: see `begin` and `map`.
+        unsafe { std::mem::transmute::<Box<dyn Send + '_>, Box<dyn Send>>(prize) }
     }
 
     /// The operation has ended with `status`.

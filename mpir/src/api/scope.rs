@@ -215,7 +215,14 @@ impl Duties for &Scope<'_> {
     fn inherit(self, request: Raw, _: bool, belongings: Option<Box<dyn Send>>) {
         std::mem::forget(request);
         if let Some(belongings) = belongings {
-            self.ledger.borrow_mut().belongings.push(belongings);
+            self.keep(belongings);
         }
+    }
+}
+
+impl Scope<'_> {
+    #[inline(never)]
+    fn keep(&self, belongings: Box<dyn Send>) {
+        self.ledger.borrow_mut().belongings.push(belongings);
     }
 }
