@@ -28,7 +28,7 @@ pub fn rust(declarations: &[Declaration], abi: Abi) -> Result<String> {
             // A persistent form is called once for many messages.
             if declaration.inline && !symbol.large && symbol.form != "Persistent" {
                 let (quick, again) = (format!("{name}_quickly"), format!("{name}_again"));
-                entries += &entry(declaration, Some(&quick), abi)?;
+                entries += &entry(declaration, Some((&quick, symbol)), abi)?;
                 let cold = define(&again, symbol, returns, &shared, abi);
                 write!(symbols, "#[cold]\n#[inline(never)]\n{cold}")?;
                 let arguments = list(&symbol.parameters, |p| p.name.clone());
@@ -94,30 +94,34 @@ fn forward(declaration: &Declaration, symbol: &Symbol, entry: &str) -> String {
 
 /// The entry that all of a declaration's symbols can use, or a hot one's `own`, which gives
 /// `None` for all but the usual arguments.
-fn entry(declaration: &Declaration, own: Option<&str>, abi: Abi) -> Result<String> {
+fn entry(declaration: &Declaration, own: Option<(&str, &Symbol)>, abi: Abi) -> Result<String> {
     let Declaration { module, name, .. } = declaration;
     let mut words: Vec<_> = c_parameters(declaration).map(|p| p.name.as_str()).collect();
     let mut values = list(&declaration.parameters, |p| format!("{}_", p.name));
     // A bad communicator is reported before whatever else is wrong.
     let (owners, others): (Vec<_>, Vec<_>) =
         (declaration.parameters.iter()).partition(|p| owner(p).is_some());
-    let mut checks: Vec<_> = owners
+    let checks: Vec<_> = owners
         .iter()
         .chain(&others)
         .map(|p| check(p, abi))
         .collect();
-    if declaration.has_forms {
-        words.extend(["first", "second"]);
-        values += "form_";
-        let arguments = "call.form, first, second".to_owned();
-        checks.push(("form", ["FromForm", "from_form"], arguments));
-    }
     let (mut quick, mut full) = (String::new(), String::new());
     for (value, [kind, method], arguments) in checks {
         match own {
             None => writeln!(full, "let {value}_ = {kind}::{method}({arguments})?;")?,
             Some(_) => writeln!(quick, "let {value}_ = {kind}::quickly({arguments})?;")?,
         }
+    }
+    if declaration.has_forms {
+        words.extend(["first", "second"]);
+        values += "form_";
+        // A constant, or the forms would share one closure, which would then not be inlined.
+        let form = own.map_or("call.form".into(), |own| format!("Called::{}", own.1.form));
+        writeln!(
+            full,
+            "let form_ = FromForm::from_form({form}, first, second)?;"
+        )?;
     }
     let owner = owners.first().and_then(|p| owner(p));
     let owner = owner.or_else(|| given_handler(declaration));
@@ -138,7 +142,7 @@ fn entry(declaration: &Declaration, own: Option<&str>, abi: Abi) -> Result<Strin
             "#[inline(never)]\npub unsafe extern \"C\" fn {name}(call: &'static Call, {words}) \
              -> i32 {{ unsafe {{ {profiled}{code} }} }}\n"
         ),
-        Some(own) => format!(
+        Some((own, _)) => format!(
             "#[inline(always)]\npub unsafe fn {own}(call: &'static Call, {words}) \
              -> Option<i32> {{ unsafe {{\nif is_profiling() {{ return None; }}\n{quick}Some({code}) }} }}\n"
         ),

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use mpid_api::extension::{BulkBox, Extension, Offer};
 use mpid_api::{
@@ -11,6 +11,7 @@ use mpid_api::{
 use rustc_hash::FxHashMap;
 
 use crate::bulk::TcpBulk;
+use crate::burst::Burst;
 use crate::closing;
 use crate::frame::MAX_PAYLOAD;
 use crate::link::{BATCH, Ending, Link};
@@ -18,9 +19,6 @@ use crate::mailbox::{Mailbox, News};
 use crate::reader::{Arrival, Reader};
 use crate::readiness::{Interest, Readiness};
 use crate::shared::Shared;
-
-/// A packet is part of a burst if it follows a write this soon, with no poll between them.
-const BURST_GAP: Duration = Duration::from_micros(10);
 
 /// Up to this many sockets, trying each is quicker than asking epoll.
 const FEW_SOCKETS: usize = 4;
@@ -71,8 +69,7 @@ struct Way {
     unflushed: bool,
     /// Whether it is in `TcpLane::used`.
     used: bool,
-    /// When it was last written to in a way that can start a burst.
-    written_at: Option<Instant>,
+    burst: Burst,
 }
 
 impl TcpLane {
@@ -114,7 +111,7 @@ impl TcpLane {
             unwritten: false,
             unflushed: false,
             used: false,
-            written_at: None,
+            burst: Burst::default(),
         });
         self.way_to.insert(peer, self.ways.len() - 1);
         Ok(self.ways.len() - 1)
@@ -126,7 +123,8 @@ impl TcpLane {
         self.pair_left = 0;
         while let Some(index) = self.used.pop() {
             let way = &mut self.ways[index];
-            (way.used, way.written_at) = (false, None);
+            way.used = false;
+            way.burst.end(Instant::now);
             if way.unwritten {
                 self.write(index)?;
             }
@@ -266,15 +264,15 @@ impl Lane for TcpLane {
         let way = &mut self.ways[index];
         let pair_left = self.pair_left;
         self.pair_left = pair_left.saturating_sub(1);
-        let in_burst = pair_left == 2
-            || way.unwritten
-            || way.written_at.is_some_and(|at| at.elapsed() < BURST_GAP);
+        let holds = way.burst.holds_next(Instant::now);
+        let in_burst = holds || pair_left == 2;
         let sent = (way.link).try_send(header, payload, in_burst, &self.shared.reminders)?;
-        if sent == Sent::Gone {
+        way.unwritten |= sent != Sent::Gone;
+        if payload.len() >= BATCH {
             // What follows a large packet may be the rest of its message, which the peer awaits.
-            way.written_at = (payload.len() < BATCH).then(Instant::now);
-        } else {
-            way.unwritten = true;
+            way.burst.end(Instant::now);
+        } else if sent == Sent::Gone || !holds {
+            way.burst.resume(Instant::now());
         }
         enlist(index, &mut way.unflushed, &mut self.unflushed);
         enlist(index, &mut way.used, &mut self.used);

@@ -5,6 +5,7 @@
 //! connects, accepts, and sends what a lane has left behind.
 
 mod bulk;
+mod burst;
 mod closing;
 mod dial;
 mod frame;

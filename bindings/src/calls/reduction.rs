@@ -2,6 +2,7 @@
 
 use mpir::collective::{self, Root};
 use mpir::datatype::Buffer;
+use smallvec::SmallVec;
 
 use super::collective::{check_distinct, is_root};
 use crate::prelude::*;
@@ -109,10 +110,10 @@ pub fn MPI_Reduce_scatter(
     comm: &Comm,
     form: Collective,
 ) -> Result {
-    let counts: Vec<_> = recvcounts.read(comm.size())?;
+    let counts: SmallVec<[_; 8]> = recvcounts.read(comm.size())?;
     let total = counts.iter().copied().try_fold(0, usize::checked_add);
     let (send, recv) = scattered(sendbuf, total, recvbuf, counts[comm.rank()], datatype)?;
-    form.perform(comm, collective::reduce_scatter(send, recv, counts, op)?)
+    form.perform(comm, collective::reduce_scatter(send, recv, &counts, op)?)
 }
 
 /// The buffers of a reduction whose result is scattered. In place, `recvbuf` holds the whole operand.

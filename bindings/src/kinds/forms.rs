@@ -52,16 +52,6 @@ pub trait FromForm: Sized {
     /// # Safety
     /// As for [`FromC::from_c`].
     unsafe fn from_form(called: Called, first: Word, second: Word) -> Result<Self>;
-
-    /// See [`FromC::quickly`].
-    ///
-    /// # Safety
-    /// As for [`FromC::from_c`].
-    #[inline(always)]
-    unsafe fn quickly(called: Called, first: Word, second: Word) -> Option<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { Self::from_form(called, first, second) }.ok()
-    }
 }
 
 impl Form {
@@ -110,19 +100,6 @@ impl FromForm for Form {
                     Option::<&Info>::from_c(first, &INFO)?;
                     Self::Persistent(FromC::from_c(second, &REQUEST)?)
                 }
-            }
-        })
-    }
-
-    #[inline(always)]
-    unsafe fn quickly(called: Called, first: Word, _: Word) -> Option<Self> {
-        // SAFETY: the caller's promise.
-        Some(unsafe {
-            match called {
-                Called::Blocking => Self::Blocking(OutStatus::IGNORED),
-                Called::WithStatus => Self::Blocking(FromC::quickly(first, &STATUS)?),
-                Called::Nonblocking => Self::Nonblocking(FromC::quickly(first, &REQUEST)?),
-                Called::Persistent | Called::WithInfo => return None,
             }
         })
     }

@@ -210,7 +210,7 @@ collectives! {
     fn reduce_scatter_varying(read send: S: Items, write recv: R: Items, counts counts, by op) |_| {
         let counts = op.counts(send.items().len(), counts)?;
         let recv = op.operand(from_mut(recv.items_mut()));
-        collective::reduce_scatter(Some(op.operand(send.items())), recv, counts, &op.op)?
+        collective::reduce_scatter(Some(op.operand(send.items())), recv, &counts, &op.op)?
     }
 
     /// Combines into each rank's `recv` the `send` of the ranks up to and including it.

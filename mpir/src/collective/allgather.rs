@@ -7,8 +7,8 @@ use super::blocks::{Blocks, Data, Table};
 use super::call::{Algorithm, Call, Shape, Tiers};
 use super::compare::Outline;
 use super::gather::{Flow, Stretches};
-use super::short::Short;
-use super::span::{Packed, Span, offsets};
+use super::short::{Short, Take};
+use super::span::{Offsets, Packed, Span, offsets};
 use super::team::{Batch, Team};
 use super::trade::{Give, Trade};
 use crate::Result;
@@ -51,12 +51,19 @@ impl Algorithm for Allgather {
 
     #[inline(always)]
     fn short(&self, rank: usize, size: usize) -> Option<Short<'_>> {
-        let (all, len) = self.recv.span(size)?;
-        let own = self
-            .send
-            .as_ref()
-            .map_or(Some(all.piece(rank, len)), |own| Span::of(own.buffer()))?;
-        (own.len() == len).then(|| Short::among_all(size, own, all))
+        let (take, out, len, place) = match self.recv.span(size) {
+            Some((all, len)) => (Take::Store, all, len, all.piece(rank, len)),
+            None => {
+                let (len, place) = (self.recv.longest_run()?, Span::of(self.recv.get(rank))?);
+                (Take::Place(&self.recv), Span::EMPTY, len, place)
+            }
+        };
+        let own = (self.send.as_ref()).map_or(Some(place), |own| Span::of(own.buffer()))?;
+        (own.len() == place.len()).then(|| Short {
+            len,
+            take,
+            ..Short::among_all(size, own, out)
+        })
     }
 
     async fn within(&self, call: &Call<'_>) -> Result<()> {
@@ -151,7 +158,7 @@ impl Team<'_> {
         &self,
         mine: Buffer<'_>,
         blocks: Table<'_>,
-        offsets: Vec<usize>,
+        offsets: Offsets,
     ) -> Result<()> {
         let all = Packed::temporary(offsets[self.size])?;
         let stretch = |ranks: Range<usize>| all.span.part(offsets[ranks.start]..offsets[ranks.end]);

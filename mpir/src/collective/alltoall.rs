@@ -1,8 +1,10 @@
 //! All-to-all, with equal blocks, varying counts or varying types.
 
+use std::ops::Range;
+
 use super::Collective;
 use super::blocks::{Blocks, Table};
-use super::call::{Algorithm, Call, Shape};
+use super::call::{Algorithm, Call, Shape, Topology};
 use super::compare::Outline;
 use super::short::Short;
 use super::span::Packed;
@@ -62,6 +64,19 @@ impl Algorithm for Alltoall {
         })
     }
 
+    #[inline(always)]
+    fn round(&self, _: &dyn Topology, batch: &mut Batch<'_>) -> bool {
+        let team = batch.team;
+        let is_round = !self.uses_board() && team.size <= WINDOW;
+        let Some(send) = self.send.as_ref().filter(|_| is_round) else {
+            return false;
+        };
+        let (send, recv) = (|rank| send.get(rank), |rank| self.recv.get(rank));
+        batch.around(team.rank, team.size, 1..team.size, send, recv);
+        team.copy(send(team.rank), recv(team.rank));
+        true
+    }
+
     async fn within(&self, call: &Call<'_>) -> Result<()> {
         let (team, source) = (&call.all, self.send.as_ref().unwrap_or(&self.recv));
         let (send, recv): (Table<'_>, Table<'_>) =
@@ -102,6 +117,32 @@ impl Algorithm for Alltoall {
     }
 }
 
+impl Batch<'_> {
+    /// Exchanges with those at some distances from `place` in a circle, so that no rank is
+    /// everyone's first target. Empty blocks cost nothing.
+    #[inline(always)]
+    fn around<'s, 'r>(
+        &mut self,
+        place: usize,
+        circle: usize,
+        distances: Range<usize>,
+        send: impl Fn(usize) -> Buffer<'s>,
+        recv: impl Fn(usize) -> Buffer<'r>,
+    ) {
+        let wrap = |index: usize| index.checked_sub(circle).unwrap_or(index);
+        for distance in distances.clone() {
+            if let Some((to, block)) = self.team.wanted(&send, wrap(place + distance)) {
+                self.send(to, block);
+            }
+        }
+        for distance in distances {
+            if let Some((from, block)) = self.team.wanted(&recv, wrap(place + circle - distance)) {
+                self.recv(from, block);
+            }
+        }
+    }
+}
+
 impl Team<'_> {
     /// A message to and from each other member, and with `copy_own` a local copy.
     pub(super) async fn pairwise(&self, send: Table<'_>, recv: Table<'_>, copy_own: bool) {
@@ -114,8 +155,7 @@ impl Team<'_> {
             .await;
     }
 
-    /// Exchanges with those at each distance from `place` in a circle, so that no rank is
-    /// everyone's first target. Empty blocks cost nothing.
+    /// [`Batch::around`] for every distance, a window at a time.
     async fn around(
         &self,
         place: usize,
@@ -124,23 +164,9 @@ impl Team<'_> {
         recv: Table<'_>,
         meanwhile: impl Fn(),
     ) {
-        let wrap = |index: usize| {
-            if index < circle {
-                index
-            } else {
-                index - circle
-            }
-        };
         for first in (0..circle).step_by(WINDOW) {
             let (distances, mut batch) = (first..circle.min(first + WINDOW), Batch::new(self));
-            let targets = distances.clone().map(|distance| wrap(place + distance));
-            targets
-                .filter_map(|to| self.wanted(send, to))
-                .for_each(|(to, block)| batch.send(to, block));
-            let sources = distances.map(|distance| wrap(place + circle - distance));
-            sources
-                .filter_map(|from| self.wanted(recv, from))
-                .for_each(|(from, block)| batch.recv(from, block));
+            batch.around(place, circle, distances, send, recv);
             if first == 0 {
                 meanwhile();
             }
@@ -150,7 +176,11 @@ impl Team<'_> {
 
     /// The block for `peer`, if that is another member and the block is not empty.
     #[inline(always)]
-    fn wanted<'t>(&self, blocks: Table<'t>, peer: usize) -> Option<(usize, Buffer<'t>)> {
+    fn wanted<'t>(
+        &self,
+        blocks: impl Fn(usize) -> Buffer<'t>,
+        peer: usize,
+    ) -> Option<(usize, Buffer<'t>)> {
         let block = (peer < self.size && peer != self.rank).then(|| blocks(peer))?;
         (block.packed_len() > 0).then_some((peer, block))
     }

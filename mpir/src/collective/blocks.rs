@@ -85,6 +85,16 @@ impl Blocks {
         Some((Span::of(all)?, first.buffer().packed_len()))
     }
 
+    /// The packed length of the longest block, if they vary and each is one run of bytes.
+    #[inline(always)]
+    pub(super) fn longest_run(&self) -> Option<usize> {
+        let Layout::Varying(Data { datatype, .. }, blocks) = &self.0 else {
+            return None;
+        };
+        let most = blocks.iter().map(|&(count, _)| count).max()?;
+        datatype.is_dense().then(|| most * datatype.size())
+    }
+
     /// Checks that there is a block for each of `wanted` peers.
     #[inline]
     pub(super) fn check(&self, wanted: usize) -> Result<()> {

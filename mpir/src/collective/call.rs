@@ -5,7 +5,7 @@ use super::compare::Outline;
 use super::hosts::{Hosts, Spread};
 use super::short::Short;
 use super::site::{Site, Ticket};
-use super::team::{Failure, Team};
+use super::team::{Batch, Failure, Team};
 use super::{Party, Root};
 use crate::topology::Neighborhood;
 use crate::{Result, ensure, error};
@@ -36,7 +36,13 @@ pub(super) trait Algorithm: Send + Sync + 'static {
         None
     }
 
-    /// On an intracommunicator.
+    /// Starts all its messages, if it is one round on this intracommunicator and uses no board.
+    /// All ranks must give the same answer.
+    fn round(&self, _topology: &dyn Topology, _batch: &mut Batch<'_>) -> bool {
+        false
+    }
+
+    /// On an intracommunicator, unless it is a round.
     fn within(&self, call: &Call<'_>) -> impl Future<Output = Result<()>> + Send;
 
     /// On an intercommunicator: `call` is for this group, and `remote` is the other.
@@ -90,7 +96,6 @@ pub(super) struct Shape<'a> {
 
 /// A collective under way in one group.
 pub(super) struct Call<'a> {
-    pub topology: &'a dyn Topology,
     pub all: Team<'a>,
     spread: &'a Spread,
     /// Of this host's ranks.
@@ -118,7 +123,6 @@ pub(super) async fn perform(
     let failure = Failure::default();
     let all = Team::new(comm.venue().local(), tag, &failure);
     let mut call = Call {
-        topology: comm,
         all,
         spread: comm.venue().spread()?,
         board: None,

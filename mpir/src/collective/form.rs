@@ -6,9 +6,11 @@ use std::sync::Arc;
 use super::board::Board;
 use super::call::{Algorithm, SetUp, Shape, perform};
 use super::compare::{Comparison, observe};
+use super::flights::Flights;
 use super::hosts::Spread;
 use super::short::Short;
 use super::site::{Site, Ticket};
+use super::team::{Batch, Failure, Team};
 use super::{Collective, NONBLOCKING, PERSISTENT, Party, Venue};
 use crate::Result;
 use crate::request::Request;
@@ -24,6 +26,9 @@ impl<A: Algorithm> Collective for A {
         );
         if let Some(comparison) = observe(&self, comm, run.tag) {
             compare(venue, comparison)?;
+        }
+        if let Some(mut flights) = run.round(&self, comm) {
+            return flights.wait(&venue.local);
         }
         run.attempt(&self, venue, &venue.blocking.site, true)
             .unwrap_or_else(|| run.block(&self, comm))
@@ -46,23 +51,19 @@ impl<A: Algorithm> Collective for A {
     fn start(self, comm: &impl Party) -> Result<Request> {
         let (venue, mut run) = (comm.venue(), Run::nonblocking(&self, comm)?);
         let comparison = observe(&self, comm, run.tag);
-        let attempted = match comparison {
-            None => run.attempt(&self, venue, &venue.nonblocking.site, false),
-            Some(_) => None,
-        };
-        match attempted {
-            Some(result) => finished(venue, result),
-            None => {
-                let comm = comm.clone();
-                venue.local.spawn(async move {
-                    if let Some(comparison) = comparison {
-                        comparison.await?;
-                    }
-                    run.conclude(&self, &comm, &comm.venue().nonblocking.site)
-                        .await
-                })
-            }
+        if comparison.is_none()
+            && let Some(request) = run.start_directly(&self, comm, &venue.nonblocking.site)
+        {
+            return request;
         }
+        let comm = comm.clone();
+        venue.local.spawn(async move {
+            if let Some(comparison) = comparison {
+                comparison.await?;
+            }
+            run.conclude(&self, &comm, &comm.venue().nonblocking.site)
+                .await
+        })
     }
 
     fn persistent(self, comm: &impl Party) -> Result<Request> {
@@ -82,15 +83,13 @@ impl<A: Algorithm> Collective for A {
         venue.local.persistent(move || {
             let (algorithm, comm, site) = &*shared;
             let mut run = Run::new(tag, algorithm.uses_board().then(|| site.ticket(false)));
-            match run.attempt(algorithm, comm.venue(), site, false) {
-                Some(result) => finished(comm.venue(), result),
-                None => {
+            run.start_directly(algorithm, comm, site)
+                .unwrap_or_else(|| {
                     let held = Arc::clone(&shared);
                     comm.venue()
                         .local
                         .spawn(async move { run.conclude(&held.0, &held.1, &held.2).await })
-                }
-            }
+                })
         })
     }
 }
@@ -140,6 +139,36 @@ impl Run {
         ))
     }
 
+    /// The messages of an algorithm that is one round, all started.
+    #[inline(always)]
+    fn round(self, algorithm: &impl Algorithm, comm: &impl Party) -> Option<Flights> {
+        if self.ticket.is_some() || comm.venue().remote.is_some() {
+            return None;
+        }
+        let failure = Failure::default();
+        let team = Team::new(&comm.venue().local, self.tag, &failure);
+        let mut batch = Batch::new(&team);
+        let mut flights = algorithm.round(comm, &mut batch).then_some(batch.flights)?;
+        flights.note(failure.into_result());
+        Some(flights)
+    }
+
+    /// Its request, if that need not keep the algorithm and the communicator.
+    #[inline(always)]
+    fn start_directly(
+        &mut self,
+        algorithm: &impl Algorithm,
+        comm: &impl Party,
+        site: &Site,
+    ) -> Option<Result<Request>> {
+        let venue = comm.venue();
+        Some(match self.round(algorithm, comm) {
+            Some(flights) if flights.have_succeeded() => Ok(Request::succeeded()),
+            Some(flights) => venue.local.spawn(flights),
+            None => finished(venue, self.attempt(algorithm, venue, site, false)?),
+        })
+    }
+
     /// Goes the short way if it can, and gives the result if that takes no real waiting.
     #[inline(always)]
     fn attempt(
@@ -171,6 +200,9 @@ impl Run {
         comm: &impl Party,
         site: &Site,
     ) -> Result<()> {
+        if let Some(flights) = self.round(algorithm, comm) {
+            return flights.await;
+        }
         match self.is_short {
             true => self.end_short(algorithm, comm.venue(), site).await,
             false => Box::pin(perform(algorithm, comm, self.tag, site, self.ticket)).await,

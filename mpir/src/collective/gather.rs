@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::blocks::{Blocks, Data, Table};
 use super::board::Board;
-use super::call::{Algorithm, Call, Shape};
+use super::call::{Algorithm, Call, Shape, Topology};
 use super::compare::Outline;
 use super::short::Short;
 use super::span::{Packed, Span};
@@ -190,6 +190,16 @@ impl Algorithm for Rooted {
         })
     }
 
+    #[inline(always)]
+    fn round(&self, _: &dyn Topology, batch: &mut Batch<'_>) -> bool {
+        let is_round = !self.even && batch.team.size <= FEW_UNEVEN;
+        if is_round {
+            let own = self.own.as_ref().map(Data::buffer);
+            batch.rooted(self.flow, own, |rank| self.block(rank), self.root.rank());
+        }
+        is_round
+    }
+
     async fn within(&self, call: &Call<'_>) -> Result<()> {
         let (team, root, own) = (
             &call.all,
@@ -197,12 +207,8 @@ impl Algorithm for Rooted {
             self.own.as_ref().map(Data::buffer),
         );
         let blocks: Table<'_> = &|rank| self.block(rank);
-        if !self.even && team.size > FEW_UNEVEN {
-            return Box::pin(team.rooted_by_slots(self.flow, own, blocks, root)).await;
-        }
         if !self.even {
-            team.rooted_directly(self.flow, own, blocks, root).await;
-            return Ok(());
+            return Box::pin(team.rooted_by_slots(self.flow, own, blocks, root)).await;
         }
         let len = own
             .filter(|_| team.rank != root)
@@ -235,8 +241,41 @@ impl Algorithm for Rooted {
     }
 }
 
-impl Team<'_> {
+impl Batch<'_> {
     /// One message between the root and each other rank.
+    #[inline(always)]
+    fn rooted<'b>(
+        &mut self,
+        flow: Flow,
+        own: Option<Buffer<'_>>,
+        blocks: impl Fn(usize) -> Buffer<'b>,
+        root: usize,
+    ) {
+        let team = self.team;
+        if team.rank != root {
+            return own
+                .into_iter()
+                .for_each(|own| self.pass(flow == Flow::Gather, own, root));
+        }
+        for rank in (0..team.size).filter(|&rank| rank != root) {
+            self.pass(flow == Flow::Scatter, blocks(rank), rank);
+        }
+        if let Some(own) = own {
+            team.keep(flow, own, blocks(root));
+        }
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, sends: bool, block: Buffer<'_>, peer: usize) {
+        match sends {
+            _ if block.packed_len() == 0 => {}
+            true => self.send(peer, block),
+            false => self.recv(peer, block),
+        }
+    }
+}
+
+impl Team<'_> {
     pub(super) async fn rooted_directly(
         &self,
         flow: Flow,
@@ -244,39 +283,23 @@ impl Team<'_> {
         blocks: Table<'_>,
         root: usize,
     ) {
-        match own {
-            _ if self.rank == root => self.serve(flow, blocks, own).await,
-            Some(own) => self.visit(flow, own, root).await,
-            None => {}
-        }
+        let mut batch = Batch::new(self);
+        batch.rooted(flow, own, blocks, root);
+        batch.finish().await;
     }
 
     /// The root's side of a direct gather or scatter.
     pub(super) async fn serve(&self, flow: Flow, blocks: Table<'_>, own: Option<Buffer<'_>>) {
-        let mut batch = Batch::new(self);
-        for rank in (0..self.size).filter(|&rank| rank != self.rank) {
-            match (flow, blocks(rank)) {
-                (_, block) if block.packed_len() == 0 => {}
-                (Flow::Gather, block) => batch.recv(rank, block),
-                (Flow::Scatter, block) => batch.send(rank, block),
-            }
-        }
-        if let Some(own) = own {
-            self.keep(flow, own, blocks(self.rank));
-        }
-        batch.finish().await;
+        self.rooted_directly(flow, own, blocks, self.rank).await;
     }
 
     /// The other side of [`Team::serve`].
     pub(super) async fn visit(&self, flow: Flow, own: Buffer<'_>, root: usize) {
-        match flow {
-            _ if own.packed_len() == 0 => {}
-            Flow::Gather => self.send(root, own).await,
-            Flow::Scatter => self.recv(root, own).await,
-        }
+        (self.rooted_directly(flow, Some(own), &|_| Buffer::empty(), root)).await;
     }
 
     /// Moves the root's own block.
+    #[inline(always)]
     fn keep(&self, flow: Flow, own: Buffer<'_>, block: Buffer<'_>) {
         match flow {
             Flow::Gather => self.copy(own, block),

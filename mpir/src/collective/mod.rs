@@ -3,7 +3,8 @@
 //! An algorithm is an `async fn` on a `team` of ranks. A `call` picks the teams: all ranks, or
 //! each host's and then their leaders. A host's ranks `trade` on a shared `board` once their
 //! communicator is in steady use (`site`); everything else goes by messages. Each `form` first
-//! tries the `short` way, which is one step of a trade without the futures.
+//! tries two ways without futures: the `short` one, which is one step of a trade, and a single
+//! round of messages, whose `flights` are all that it then has to wait for.
 
 mod allgather;
 mod alltoall;
@@ -14,6 +15,7 @@ mod call;
 mod cells;
 mod climb;
 mod compare;
+mod flights;
 mod form;
 mod gather;
 mod hosts;

@@ -2,7 +2,7 @@
 
 use super::Collective;
 use super::blocks::{Blocks, Data};
-use super::call::{Algorithm, Call, Shape};
+use super::call::{Algorithm, Call, Shape, Topology};
 use super::compare::Outline;
 use super::team::Batch;
 use crate::Result;
@@ -82,11 +82,15 @@ impl Algorithm for Exchange {
         false
     }
 
-    async fn within(&self, call: &Call<'_>) -> Result<()> {
-        let (neighbors, mut batch) = (call.topology.neighbors()?, Batch::new(&call.all));
-        (self.sent(neighbors)).for_each(|(rank, data)| batch.send(rank, data));
+    #[inline(always)]
+    fn round(&self, topology: &dyn Topology, batch: &mut Batch<'_>) -> bool {
+        let neighbors = topology.neighbors().expect("the topology has been checked");
+        batch.send_each(self.sent(neighbors));
         (self.received(neighbors)).for_each(|(rank, data)| batch.recv(rank, data));
-        batch.finish().await;
-        Ok(())
+        true
+    }
+
+    async fn within(&self, _: &Call<'_>) -> Result<()> {
+        unreachable!("it is always a round")
     }
 }

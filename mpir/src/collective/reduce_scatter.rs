@@ -6,7 +6,7 @@ use super::compare::Outline;
 use super::gather::Flow;
 use super::reduce::Operands;
 use super::short::Short;
-use super::span::{Packed, Span, offsets};
+use super::span::{Offsets, Packed, Span, offsets};
 use super::team::Team;
 use super::tree::{self, Takers};
 use crate::datatype::Buffer;
@@ -31,13 +31,14 @@ pub fn reduce_scatter_block(
 }
 
 /// `MPI_Reduce_scatter`. `send` holds all of `counts`; without it, `recv` does.
+#[inline]
 pub fn reduce_scatter(
     send: Option<Buffer<'_>>,
     recv: Buffer<'_>,
-    counts: Vec<usize>,
+    counts: &[usize],
     op: &Op,
 ) -> Result<impl Collective + use<>> {
-    let starts = Some(offsets(counts.into_iter()));
+    let starts = Some(offsets(counts.iter().copied()));
     Ok(ReduceScatter {
         operands: Operands::new(send, Some(recv), op)?,
         starts,
@@ -47,7 +48,7 @@ pub fn reduce_scatter(
 struct ReduceScatter {
     operands: Operands,
     /// The first item of each rank's block, and the total; `None` for equal blocks.
-    starts: Option<Vec<usize>>,
+    starts: Option<Offsets>,
 }
 
 impl ReduceScatter {
@@ -154,11 +155,20 @@ impl Algorithm for ReduceScatter {
     }
 
     #[inline(always)]
-    fn short(&self, _: usize, size: usize) -> Option<Short<'_>> {
-        let short = self
-            .operands
-            .short(size)
-            .filter(|_| self.starts.is_none())?;
+    fn short(&self, rank: usize, size: usize) -> Option<Short<'_>> {
+        let short = self.operands.short(size)?;
+        if let Some(starts) = &self.starts {
+            // In place, the result could overlap this rank's own block.
+            let item = self.operands.send.as_ref()?.buffer().datatype().size();
+            let most = starts.windows(2).map(|pair| pair[1] - pair[0]).max()?;
+            return Some(Short {
+                len: most * item,
+                personal: true,
+                cuts: Some((starts, item)),
+                out: short.out.part(0..self.items(rank, size).len() * item),
+                ..short
+            });
+        }
         // In place, the buffer holds the whole operand.
         let len = if self.operands.send.is_some() {
             short.out.len()

@@ -8,6 +8,7 @@ use std::slice;
 
 use mpid_api::copy_outward;
 
+use super::blocks::Blocks;
 use super::board::Board;
 use super::scan::fold_left;
 use super::span::Span;
@@ -22,13 +23,15 @@ use crate::p2p::Port;
 /// Crowded ranks mostly need one turn each. Until then, polling the device would only delay them.
 const YIELDS: u32 = 3;
 
-/// One member's part, for blocks of `len` bytes.
+/// One member's part, for blocks of at most `len` bytes.
 pub(super) struct Short<'a> {
     pub len: usize,
     /// Whether givers have a block for each member, end to end, and not one for all.
     pub personal: bool,
     /// What this member gives, to itself too if it is among its sources.
     pub gift: Span,
+    /// Where the items of each personal block start, and their size, if the blocks are uneven.
+    pub cuts: Option<(&'a [usize], usize)>,
     /// Whether any other member takes it.
     pub publishes: bool,
     pub sources: Range<usize>,
@@ -41,6 +44,8 @@ pub(super) struct Short<'a> {
 pub(super) enum Take<'a> {
     /// They are stored end to end.
     Store,
+    /// Each is stored in its place, which is contiguous.
+    Place(&'a Blocks),
     /// They are combined along the team's tree.
     Fold(&'a Reducer),
     FoldLeft(&'a Reducer),
@@ -54,6 +59,7 @@ impl Short<'_> {
             len: gift.len(),
             personal: false,
             gift,
+            cuts: None,
             publishes: true,
             sources: 0..members,
             take: Take::Store,
@@ -115,7 +121,7 @@ impl Short<'_> {
     fn take(&self, board: &Board) -> Result<()> {
         let (member, len) = (board.member(), self.len);
         let block = |source| match (source == member, self.personal) {
-            (true, true) => self.gift.piece(member, len),
+            (true, true) => self.gift_for(member),
             (true, false) => self.gift,
             (false, personal) => piece_for(board, source, len, personal),
         };
@@ -125,6 +131,13 @@ impl Short<'_> {
                 places.for_each(|(place, source)| {
                     self.out.piece(place, len).copy_from(block(source))
                 });
+                Ok(())
+            }
+            Take::Place(blocks) => {
+                for source in self.sources.clone() {
+                    let place = Span::of(blocks.get(source)).unwrap_or(Span::EMPTY);
+                    place.copy_from(block(source));
+                }
                 Ok(())
             }
             Take::Fold(reducer) => tree::fold(reducer, self.sources.len(), block, self.out),
@@ -137,12 +150,28 @@ impl Short<'_> {
         if !self.personal {
             return export(self.gift, room);
         }
+        if self.cuts.is_some() {
+            let takers = (0..self.sources.len()).filter(|&taker| taker != member);
+            return (0..).zip(takers).for_each(|(place, taker)| {
+                export(self.gift_for(taker), room.piece(place, self.len))
+            });
+        }
         let (ours, after) = (member * self.len, (member + 1) * self.len);
         export(self.gift.part(0..ours), room);
         export(
             self.gift.part(after..usize::MAX),
             room.part(ours..usize::MAX),
         );
+    }
+
+    #[inline(always)]
+    fn gift_for(&self, taker: usize) -> Span {
+        match self.cuts {
+            None => self.gift.piece(taker, self.len),
+            Some((starts, size)) => self
+                .gift
+                .part(starts[taker] * size..starts[taker + 1] * size),
+        }
     }
 
     #[inline(always)]

@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::Result;
 use crate::datatype::{Buffer, Scratch};
+
+pub(super) type Offsets = SmallVec<[usize; 5]>;
 
 /// Bytes that stay valid while the collective that made the span uses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,10 +145,13 @@ impl Packed {
 }
 
 /// Where each of some blocks starts when they are packed end to end, and where the last ends.
-pub(super) fn offsets(lens: impl Iterator<Item = usize>) -> Vec<usize> {
-    let ends = lens.scan(0, |end: &mut usize, len| {
-        *end = end.saturating_add(len);
-        Some(*end)
-    });
-    [0].into_iter().chain(ends).collect()
+#[inline]
+pub(super) fn offsets(lens: impl Iterator<Item = usize>) -> Offsets {
+    let (mut all, mut end) = (Offsets::with_capacity(lens.size_hint().0 + 1), 0_usize);
+    all.push(0);
+    for len in lens {
+        end = end.saturating_add(len);
+        all.push(end);
+    }
+    all
 }

@@ -6,9 +6,9 @@
 use std::sync::OnceLock;
 
 use mpid_api::Lpid;
-use smallvec::SmallVec;
 
 use super::board::Board;
+use super::flights::{Flight, Flights};
 use crate::datatype::Buffer;
 use crate::p2p::Port;
 use crate::request::Request;
@@ -36,14 +36,8 @@ pub struct Failure(OnceLock<Error>);
 
 /// Messages in flight together.
 pub(super) struct Batch<'a> {
-    team: &'a Team<'a>,
-    flights: SmallVec<[Flight; 2]>,
-}
-
-struct Flight {
-    request: Request,
-    /// For a receive, the bytes that must arrive.
-    expected: Option<usize>,
+    pub team: &'a Team<'a>,
+    pub flights: Flights,
 }
 
 impl Failure {
@@ -168,7 +162,8 @@ impl<'a> Team<'a> {
 
     #[inline(never)]
     fn start_send(&self, to: usize, buffer: Buffer<'_>) -> Flight {
-        self.flight(self.port.isend(buffer, self.port_rank(to), self.tag), None)
+        let to = self.port_rank(to);
+        self.flight(self.port.isend_unhurried(buffer, to, self.tag), None)
     }
 
     #[inline(never)]
@@ -185,15 +180,11 @@ impl<'a> Team<'a> {
             self.fail(error);
             Request::succeeded()
         });
-        Flight { request, expected }
+        Flight::new(request, expected)
     }
 
-    async fn land(&self, mut flight: Flight) {
-        match ((&mut flight.request).await, flight.expected) {
-            (Ok(status), Some(expected)) => self.check_lengths(status.bytes, expected),
-            (Ok(_), None) => {}
-            (Err(error), _) => self.fail(error),
-        }
+    async fn land(&self, flight: Flight) {
+        self.note(flight.await);
     }
 
     #[inline]
@@ -218,27 +209,35 @@ impl<'a> Batch<'a> {
     pub fn new(team: &'a Team<'a>) -> Self {
         Self {
             team,
-            flights: SmallVec::new(),
+            flights: Flights::default(),
         }
     }
 
     #[inline]
     pub fn send(&mut self, to: usize, buffer: Buffer<'_>) {
-        let flight = self.team.start_send(to, buffer);
-        if !flight.request.is_trivial() {
-            self.flights.push(flight);
+        self.flights.add(self.team.start_send(to, buffer));
+    }
+
+    /// Two in a row to one member may travel together.
+    #[inline]
+    pub fn send_each<'b>(&mut self, sends: impl Iterator<Item = (usize, Buffer<'b>)>) {
+        let (mut sends, mut opens_pair) = (sends.peekable(), false);
+        while let Some((to, buffer)) = sends.next() {
+            opens_pair = !opens_pair && sends.peek().is_some_and(|next| next.0 == to);
+            if opens_pair {
+                self.team.port.pair_next(self.team.port_rank(to));
+            }
+            self.send(to, buffer);
         }
     }
 
     #[inline]
     pub fn recv(&mut self, from: usize, buffer: Buffer<'_>) {
-        self.flights.push(self.team.start_recv(from, buffer));
+        self.flights.add(self.team.start_recv(from, buffer));
     }
 
     pub async fn finish(&mut self) {
-        while let Some(flight) = self.flights.pop() {
-            self.team.land(flight).await;
-        }
+        self.team.note((&mut self.flights).await);
     }
 }
 

@@ -204,14 +204,15 @@ impl Share {
         } else {
             (periods, last)
         };
-        let blocks = item
-            .clone()
-            .repeated(self.block, step)?
-            .repeated(whole, bytes(self.period)?);
-        let tail = item
-            .repeated(cut, step)?
-            .shifted(bytes(periods * self.period)?);
-        Layout::joined([blocks, tail].into_iter())?.shifted(bytes(self.start)?)
+        let blocks = |item: Layout| {
+            item.repeated(self.block, step)?
+                .repeated(whole, bytes(self.period)?)
+        };
+        if cut == 0 {
+            return blocks(item)?.shifted(bytes(self.start)?);
+        }
+        let tail = (item.clone().repeated(cut, step)?).shifted(bytes(periods * self.period)?);
+        Layout::joined([blocks(item), tail].into_iter())?.shifted(bytes(self.start)?)
     }
 }
 

@@ -210,7 +210,8 @@ impl Datatype {
             named: None,
             depth,
             summary,
-            plan: plan.into(),
+            plan: Some(plan),
+            basic_plan: OnceLock::new(),
             constructor,
             large: AtomicBool::new(false),
             name: Mutex::new(None),
@@ -223,7 +224,8 @@ impl Datatype {
     #[inline]
     fn plan(&self) -> &Plan {
         let form = || self.element().expect("a basic type is one element").form();
-        self.inner().plan.get_or_init(|| Plan::of_basic(form()))
+        let basic = || &**(self.inner().basic_plan).get_or_init(|| Plan::of_basic(form()).into());
+        self.inner().plan.as_ref().unwrap_or_else(basic)
     }
 
     #[inline]
@@ -263,8 +265,8 @@ impl fmt::Debug for Datatype {
     }
 }
 
-/// What sending a message reads comes first, in one cache line.
-#[repr(C, align(64))]
+/// What sending a message reads comes first. Aligning it would make each allocation much slower.
+#[repr(C)]
 struct Inner {
     bounds: Bounds,
     /// The greatest count of items that is one run of bytes.
@@ -274,8 +276,9 @@ struct Inner {
     /// The constructors nested in it; 0 for the predefined types, which have no `Arc`.
     depth: usize,
     summary: Summary,
-    /// Unset only in a predefined type, whose plan cannot be built at compile time.
-    plan: OnceLock<Plan>,
+    plan: Option<Plan>,
+    /// That of a predefined type, which cannot be built at compile time.
+    basic_plan: OnceLock<Box<Plan>>,
     constructor: Option<Constructor>,
     large: AtomicBool,
     name: Mutex<Option<String>>,
@@ -292,7 +295,8 @@ impl Inner {
             named,
             depth: 0,
             summary: Summary::of_element(element),
-            plan: OnceLock::new(),
+            plan: None,
+            basic_plan: OnceLock::new(),
             constructor: None,
             large: AtomicBool::new(false),
             name: Mutex::new(None),

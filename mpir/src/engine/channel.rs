@@ -1,9 +1,9 @@
 //! Channels: a lane with its protocol state, its lock and its tasks. The hub lists an engine's.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use mpid_api::{Device, LaneId};
@@ -36,6 +36,7 @@ pub struct Channel {
     pub(super) tasks: Tasks,
     pub(super) hub: Arc<Hub>,
     pub(crate) lane: LaneId,
+    itself: Weak<Self>,
 }
 
 /// What a channel's lock guards.
@@ -77,11 +78,15 @@ impl Channel {
         result
     }
 
+    pub(super) fn shared(&self) -> Arc<Self> {
+        (self.itself.upgrade()).expect("a channel in use has an owner")
+    }
+
     /// One step for the calling thread's own sake. Answers whether anything moved.
     #[inline(always)]
     pub(super) fn progress(&self) -> bool {
         self.attendant.store(thread_mark(), Relaxed);
-        self.step() | self.run_tasks()
+        self.step() | self.run_tasks_eagerly()
     }
 
     #[inline(never)]
@@ -201,6 +206,7 @@ impl Hub {
                 tasks: Tasks::default(),
                 hub: Arc::clone(self),
                 lane,
+                itself: channel.clone(),
             }
         });
         *channels = channels.iter().chain([&channel]).cloned().collect();

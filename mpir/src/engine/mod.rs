@@ -28,7 +28,7 @@ pub(crate) use channel::{Channel, Hub};
 pub(crate) use directory::Card;
 pub use directory::Directory;
 pub use helper::ProgressThread;
-pub(crate) use task::{Runner, is_polled_in_a_loop};
+pub(crate) use task::{Reporting, Runner, is_polled_in_a_loop};
 pub(crate) use yielding::yield_if_cheap;
 
 use crate::dynamic::Relations;

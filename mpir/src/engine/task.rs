@@ -21,14 +21,32 @@ use crate::watch::Awaited;
 /// A wait on plain memory looks for lost peers once in this many turns.
 const TURNS_PER_CHECK: u32 = 64;
 
+/// How often a task is polled before it has to ask to be woken.
+const EAGER_POLLS: u32 = 256;
+/// With more tasks ready than this, all have to.
+const EAGER_TASKS: usize = 2;
+
 type Boxed = Pin<Box<dyn Future<Output = Result<Status>> + Send>>;
 
-/// The tasks of a channel that have been woken.
+/// The tasks of a channel that are to be polled.
 #[derive(Default)]
 pub struct Tasks {
     count: AtomicUsize,
-    ready: BiasedLock<VecDeque<Arc<Task>>>,
+    ready: BiasedLock<VecDeque<Ready>>,
 }
+
+enum Ready {
+    /// Most tasks end soon, and polling one at every step costs less than waking it.
+    Eager {
+        future: Boxed,
+        promise: Promise,
+        polls_left: u32,
+    },
+    Woken(Arc<Task>),
+}
+
+/// A future whose output becomes a status. An `async` block would hold it twice.
+pub struct Reporting<F>(pub F);
 
 /// Who may run a task.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,13 +78,15 @@ impl Tasks {
         self.count.load(Relaxed) > 0
     }
 
-    fn push(&self, task: Arc<Task>) {
+    #[inline]
+    fn push(&self, task: Ready) {
         let mut ready = self.ready.lock();
         ready.push_back(task);
         self.count.store(ready.len(), Relaxed);
     }
 
-    fn pop(&self) -> Option<Arc<Task>> {
+    #[inline]
+    fn pop(&self) -> Option<Ready> {
         let mut ready = self.ready.lock();
         self.count.store(ready.len().saturating_sub(1), Relaxed);
         ready.pop_front()
@@ -78,7 +98,7 @@ impl Tasks {
         ready.iter().filter(|task| task.is_service()).count()
     }
 
-    fn pop_service(&self) -> Option<Arc<Task>> {
+    fn pop_service(&self) -> Option<Ready> {
         let mut ready = self.ready.lock();
         let at = ready.iter().position(|task| task.is_service())?;
         self.count.store(ready.len() - 1, Relaxed);
@@ -86,9 +106,31 @@ impl Tasks {
     }
 }
 
-impl Task {
+impl Ready {
     fn is_service(&self) -> bool {
-        self.runner == Runner::Anyone
+        matches!(self, Self::Woken(task) if task.runner == Runner::Anyone)
+    }
+}
+
+impl<S: Into<Status>, F: Future<Output = Result<S>>> Future for Reporting<F> {
+    type Output = Result<Status>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
+        // SAFETY: the future is never moved out.
+        let future = unsafe { self.map_unchecked_mut(|it| &mut it.0) };
+        future.poll(context).map_ok(S::into)
+    }
+}
+
+impl Task {
+    fn new(channel: &Channel, runner: Runner, future: Boxed, promise: Promise) -> Arc<Self> {
+        Arc::new(Self {
+            state: AtomicU8::new(WOKEN),
+            runner,
+            work: UnsafeCell::new(Some((future, promise))),
+            channel: channel.shared(),
+        })
     }
 
     /// Polls the future once. Answers whether it got anywhere, which one that only watches
@@ -102,12 +144,10 @@ impl Task {
         let waker = ManuallyDrop::new(Waker::from(unsafe { std::ptr::read(&self) }));
         if let Poll::Ready(result) = future.as_mut().poll(&mut task::Context::from_waker(&waker)) {
             let (future, promise) = work.take().expect("it was just polled");
-            // First, so that what it holds is free when its request is seen to be done.
-            drop(future);
-            if self.is_service() {
+            if self.runner == Runner::Anyone {
                 self.channel.hub.demand.remove_service();
             }
-            promise.keep(result);
+            end(future, promise, result);
             return true;
         }
         let asleep = self
@@ -115,7 +155,7 @@ impl Task {
             .compare_exchange(RUNNING, ASLEEP, Release, Relaxed)
             .is_ok();
         if !asleep {
-            self.channel.tasks.push(Arc::clone(&self));
+            self.channel.tasks.push(Ready::Woken(Arc::clone(&self)));
         }
         asleep
     }
@@ -129,7 +169,7 @@ impl Wake for Task {
 
     fn wake_by_ref(self: &Arc<Self>) {
         if self.state.fetch_or(WOKEN, AcqRel) == ASLEEP {
-            self.channel.tasks.push(Arc::clone(self));
+            self.channel.tasks.push(Ready::Woken(Arc::clone(self)));
         }
     }
 }
@@ -152,15 +192,10 @@ impl Channel {
         output.expect("the wait ends when the future does")
     }
 
-    pub fn spawn(
-        self: &Arc<Self>,
-        context: Context,
-        runner: Runner,
-        mut future: Boxed,
-    ) -> Result<Request> {
+    pub fn spawn(&self, context: Context, runner: Runner, mut future: Boxed) -> Result<Request> {
         // Before anything else: peers get its first messages sooner, and a short one needs no task.
         let first = poll_in_a_loop(future.as_mut(), &Cell::new(false));
-        if first == Poll::Ready(Ok(Status::EMPTY)) {
+        if matches!(first, Poll::Ready(Ok(Status::EMPTY))) {
             return Ok(Request::succeeded());
         }
         let (promise, request) = Promise::new(self, context)?;
@@ -170,15 +205,16 @@ impl Channel {
         }
         if runner == Runner::Anyone {
             self.hub.demand.add_service();
+            Task::new(self, runner, future, promise).run();
+        } else {
+            self.tasks.push(Ready::Eager {
+                future,
+                promise,
+                polls_left: EAGER_POLLS,
+            });
+            // A thread that sleeps here may be the only one left to run it.
+            self.change(|_| ());
         }
-        let work = UnsafeCell::new(Some((future, promise)));
-        Arc::new(Task {
-            state: AtomicU8::new(WOKEN),
-            runner,
-            work,
-            channel: Arc::clone(self),
-        })
-        .run();
         Ok(request)
     }
 
@@ -203,10 +239,16 @@ impl Channel {
         })
     }
 
-    /// Polls each woken task once. Answers whether any got anywhere.
+    /// Polls each ready task once. Answers whether any got anywhere.
     #[inline(always)]
     pub(super) fn run_tasks(&self) -> bool {
-        self.tasks.any_ready() && self.run_ready_tasks()
+        self.tasks.any_ready() && self.run_ready_tasks(false)
+    }
+
+    /// The same for a caller that will not sleep before it calls again.
+    #[inline(always)]
+    pub(super) fn run_tasks_eagerly(&self) -> bool {
+        self.tasks.any_ready() && self.run_ready_tasks(true)
     }
 
     /// The same for the tasks that the helper may run.
@@ -214,23 +256,56 @@ impl Channel {
         let woken = std::iter::from_fn(|| self.tasks.pop_service());
         self.tasks.any_ready()
             && (woken.take(self.tasks.services_ready()))
-                .fold(false, |moved, task| moved | self.run_task(task))
+                .fold(false, |moved, task| moved | self.run_task(task, false))
     }
 
     #[inline(never)]
-    fn run_ready_tasks(&self) -> bool {
-        let woken = std::iter::from_fn(|| self.tasks.pop()).take(self.tasks.count.load(Relaxed));
-        woken.fold(false, |moved, task| moved | self.run_task(task))
+    fn run_ready_tasks(&self, eagerly: bool) -> bool {
+        let count = self.tasks.count.load(Relaxed);
+        let ready = std::iter::from_fn(|| self.tasks.pop()).take(count);
+        let eagerly = eagerly && count <= EAGER_TASKS;
+        ready.fold(false, |moved, task| moved | self.run_task(task, eagerly))
     }
 
     #[inline(always)]
-    fn run_task(&self, task: Arc<Task>) -> bool {
-        let moved = task.run();
+    fn run_task(&self, task: Ready, eagerly: bool) -> bool {
+        let moved = match task {
+            Ready::Woken(task) => task.run(),
+            Ready::Eager {
+                future,
+                promise,
+                polls_left: left @ 1..,
+            } if eagerly => self.run_eager(future, promise, left - 1),
+            Ready::Eager {
+                future, promise, ..
+            } => Task::new(self, Runner::Program, future, promise).run(),
+        };
         if moved {
             self.count_memory_event();
         }
         moved
     }
+
+    #[inline(always)]
+    fn run_eager(&self, mut future: Boxed, promise: Promise, polls_left: u32) -> bool {
+        let Poll::Ready(result) = poll_in_a_loop(future.as_mut(), &Cell::new(false)) else {
+            self.tasks.push(Ready::Eager {
+                future,
+                promise,
+                polls_left,
+            });
+            return false;
+        };
+        end(future, promise, result);
+        true
+    }
+}
+
+#[inline(always)]
+fn end(future: Boxed, promise: Promise, result: Result<Status>) {
+    // First, so that what it holds is free when its request is seen to be done.
+    drop(future);
+    promise.keep(result);
 }
 
 /// Whether the future is polled again after every step, so that it need not ask to be woken.

@@ -59,7 +59,15 @@ impl Channel {
     /// Makes progress until `slot` is done, and takes in up to `more` packets that are there
     /// already. A short wait takes the lock once.
     #[inline(never)]
-    pub fn wait_for(&self, slot: SlotRef, mut more: usize) {
+    pub fn wait_for(&self, slot: SlotRef, more: usize) {
+        if !self.spin_for(slot, more) {
+            self.wait_long_for(slot);
+        }
+    }
+
+    /// The start of [`Channel::wait_for`], up to a few microseconds. `true` means that it is over.
+    #[inline(always)]
+    pub fn spin_for(&self, slot: SlotRef, mut more: usize) -> bool {
         self.attendant.store(thread_mark(), Relaxed);
         if !self.tasks.any_ready()
             && let Some(mut state) = self.lock_if_favoured()
@@ -71,12 +79,14 @@ impl Channel {
                     if slot.is_done() {
                         let Some(fewer) = more.checked_sub(1).filter(|_| state.expects_more())
                         else {
-                            return;
+                            return true;
                         };
                         more = fewer;
+                    } else if self.tasks.any_ready() {
+                        break;
                     }
                 } else if slot.is_done() {
-                    return;
+                    return true;
                 } else if self.hub.crowded || self.contended.load(Relaxed) || self.tasks.any_ready()
                 {
                     break;
@@ -85,11 +95,13 @@ impl Channel {
                 }
             }
         }
-        self.wait_long_for(slot);
+        false
     }
 
     #[inline(never)]
     fn wait_long_for(&self, slot: SlotRef) {
+        // A step that has woken a task is best followed by the task, not by a poll for nothing.
+        self.run_tasks_eagerly();
         self.wait_until(Awaited::Slot(slot), || slot.is_done());
     }
 

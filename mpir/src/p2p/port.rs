@@ -10,7 +10,7 @@ use super::envelope::{ANY_TAG, Context, Envelope, Rank};
 use super::peers::{Lanes, Peers};
 use super::span::{Span, bytes_of, with_payload};
 use crate::datatype::{Buffer, Scratch};
-use crate::engine::{Channel, Engine, Runner};
+use crate::engine::{Channel, Engine, Reporting, Runner};
 use crate::request::{ANYONE, Driver, Promise, Request, Status};
 use crate::watch::{self, Awaited};
 use crate::{Error, Result, ensure, error};
@@ -192,6 +192,29 @@ impl Port {
         }
     }
 
+    /// As [`Port::isend`], but as after [`Port::send`], a device may hold it back for a moment.
+    #[inline(always)]
+    pub(crate) fn isend_unhurried(
+        &self,
+        buffer: Buffer<'_>,
+        dest: usize,
+        tag: i32,
+    ) -> Result<Request> {
+        let dest = dest.into();
+        if self.send_plain(buffer, dest, tag).is_some() {
+            return Ok(Request::succeeded());
+        }
+        let begun = self.begin_send(Mode::Standard, buffer, dest, tag)?;
+        Ok(begun.unwrap_or(Request::succeeded()))
+    }
+
+    /// Tells the device that the next two sends are both to `dest`.
+    pub(crate) fn pair_next(&self, dest: usize) {
+        if let Some(peer) = self.endpoint(dest.into()) {
+            self.channel.lock().pair_next(peer);
+        }
+    }
+
     /// Starts a receive. `irecv(..)?.wait()` is the blocking form that keeps the status of a
     /// truncated message.
     #[inline(always)]
@@ -304,7 +327,7 @@ impl Port {
         &self,
         future: impl Future<Output = Result<S>> + Send + 'static,
     ) -> Result<Request> {
-        let future = Box::pin(async { future.await.map(S::into) });
+        let future = Box::pin(Reporting(future));
         self.channel.spawn(self.context, Runner::Program, future)
     }
 
@@ -314,7 +337,7 @@ impl Port {
         &self,
         future: impl Future<Output = Result<()>> + Send + 'static,
     ) -> Result<Request> {
-        let future = Box::pin(async { future.await.map(Status::from) });
+        let future = Box::pin(Reporting(future));
         self.channel.spawn(self.context, Runner::Anyone, future)
     }
 
@@ -322,6 +345,14 @@ impl Port {
     #[inline]
     pub fn wait_until(&self, done: impl FnMut() -> bool) {
         self.channel.wait_until(Awaited::Port(self), done);
+    }
+
+    /// Makes progress until a request of this port's is done.
+    #[inline(never)]
+    pub(crate) fn wait_for(&self, request: &Request) {
+        if !self.channel.spin_for(request.slot(), 0) {
+            self.wait_until(|| request.is_done());
+        }
     }
 
     /// Has the threads that sleep in a wait look again.

@@ -164,6 +164,13 @@ impl Protocol {
         self.wire.as_ref().is_some_and(|wire| wire.holding)
     }
 
+    #[inline]
+    pub fn pair_next(&mut self, peer: Endpoint) {
+        if let Some(wire) = &mut self.wire {
+            wire.pair_next(peer);
+        }
+    }
+
     /// Pushes out what the lane holds. Answers whether the lane could now be dropped.
     #[cold]
     pub fn flush(&mut self) -> bool {

@@ -199,6 +199,11 @@ impl Request {
         self.0.channel()
     }
 
+    #[inline(always)]
+    pub(crate) fn slot(&self) -> SlotRef {
+        self.0
+    }
+
     /// The slot of the operation under way, which an inactive request lacks.
     #[inline(always)]
     fn working_slot(&self) -> Option<SlotRef> {

@@ -102,7 +102,7 @@ pub(super) fn check_reduce_scatter(case: &mut Case<'_>) {
             reduce_scatter_block(send, recv, &operator.0)
         }),
         false => reduced(case, (total, count), true, |send, recv| {
-            reduce_scatter(send, recv, counts, &operator.0)
+            reduce_scatter(send, recv, &counts, &operator.0)
         }),
     };
     assert!(result[..count] == operator.over(0..case.peers, total)[first..first + count]);
