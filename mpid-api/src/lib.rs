@@ -9,6 +9,7 @@
 pub mod abi;
 pub mod extension;
 pub mod network;
+pub mod prefetch;
 
 mod copy;
 mod description;

@@ -100,11 +100,12 @@ impl ShmLane {
         {
             *next = NextPacket::UNKNOWN;
             push
-        } else if !route.warm && len > INLINE {
-            self.routes.warm(to);
-            return self.send_any(to, header, payload);
         } else {
-            route.ring.push(route.sender, header, payload, next)
+            let push = route.ring.push(route.sender, header, payload, next);
+            if route.cold_for > 0 && len > INLINE {
+                self.routes.warm(to, len);
+            }
+            push
         };
         match push {
             Push::Done => Ok(Sent::Gone),

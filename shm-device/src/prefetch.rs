@@ -1,9 +1,9 @@
-//! Asking for cache lines before they are needed. A line takes longer to come from another CPU
+//! Which cache lines to ask for early. A line takes longer to come from another CPU
 //! than all the code of a small message takes to run.
 
 use std::ptr;
 
-use crate::ring::LINE;
+pub use mpid_api::prefetch::{for_reading, for_writing};
 
 /// Up to this length, fetching a payload's lines all at once beats finding them one by one.
 pub const SHORT_PAYLOAD: usize = 2048;
@@ -56,26 +56,3 @@ impl NextPacket {
         self.slot.is_null() && self.lines == lines && (len..=SHORT_PAYLOAD).contains(&self.len)
     }
 }
-
-macro_rules! prefetcher {
-    ($name:ident, $x86_64:literal, $aarch64:literal) => {
-        #[inline(always)]
-        pub fn $name(start: *const u8, len: usize) {
-            let mut offset = 0;
-            while offset < len {
-                let line = start.wrapping_add(offset);
-                // SAFETY: a prefetch changes nothing, and CPUs that lack it ignore it.
-                unsafe {
-                    #[cfg(target_arch = "x86_64")]
-                    std::arch::asm!($x86_64, in(reg) line, options(nostack, readonly, preserves_flags));
-                    #[cfg(target_arch = "aarch64")]
-                    std::arch::asm!($aarch64, in(reg) line, options(nostack, readonly, preserves_flags));
-                }
-                offset += LINE;
-            }
-        }
-    };
-}
-
-prefetcher!(for_reading, "prefetcht0 [{}]", "prfm pldl1keep, [{}]");
-prefetcher!(for_writing, "prefetchw [{}]", "prfm pstl1keep, [{}]");

@@ -21,14 +21,16 @@ const PATIENCE: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_micros(100);
 /// Faulting in a whole inbox pays for the few peers that a rank talks to most, not for hundreds.
 const PREFAULTS: usize = 8;
+/// Others pay for it once they have carried this much.
+const HEAVY_USE: usize = 64 << 10;
 
 /// The way to one inbox.
 pub struct Route {
     pub ring: Ring,
     /// This lane's number there.
     pub sender: u32,
-    /// Whether it has carried a payload that does not fit a slot.
-    pub warm: bool,
+    /// The bytes that it has yet to carry outside slots before its inbox is faulted in whole.
+    pub cold_for: usize,
     /// The length of the packet that last found it full, until there is room for that.
     pub refused: Option<usize>,
     /// What this lane holds for sending there; `None` until it has had a use for any.
@@ -79,16 +81,16 @@ impl Routes {
         self.made.remove(to);
     }
 
-    /// Gets a route ready for large payloads.
+    /// Counts a payload of `len` bytes that a cold route has carried.
     #[cold]
-    pub fn warm(&mut self, to: Endpoint) {
-        let prefault = self.prefaults < PREFAULTS;
-        self.prefaults += 1;
-        if let Some(route) = self.get(to) {
-            route.warm = true;
-            if prefault {
-                route.inbox.prefault();
-            }
+    pub fn warm(&mut self, to: Endpoint, len: usize) {
+        let Some(route) = self.made.get_mut(to) else {
+            return;
+        };
+        route.cold_for = route.cold_for.saturating_sub(len);
+        if route.cold_for == 0 || self.prefaults < PREFAULTS {
+            (route.cold_for, self.prefaults) = (0, self.prefaults + 1);
+            route.inbox.prefault();
         }
     }
 
@@ -135,7 +137,7 @@ impl Routes {
         let route = Route {
             ring: inbox.ring(),
             sender,
-            warm: false,
+            cold_for: HEAVY_USE,
             refused: None,
             trays: None,
             inbox,

@@ -221,6 +221,7 @@ pub fn MPI_Neighbor_alltoallw(
 }
 
 /// Whether the caller is the root, which has the arguments that other ranks may leave invalid.
+#[inline(always)]
 pub fn is_root(root: Root, comm: &Comm) -> bool {
     match root {
         Root::Rank(rank) => rank == comm.rank() && !comm.is_inter(),
@@ -230,7 +231,7 @@ pub fn is_root(root: Root, comm: &Comm) -> bool {
 }
 
 /// Fails if one buffer is given to be both read and written.
-#[inline]
+#[inline(always)]
 pub fn check_distinct(send: Buffer<'_>, recv: Buffer<'_>) -> Result {
     let is_same = send.base() == recv.base() && send.datatype() == recv.datatype();
     ensure!(
@@ -243,6 +244,7 @@ pub fn check_distinct(send: Buffer<'_>, recv: Buffer<'_>) -> Result {
 }
 
 /// The rank's own block and the root's blocks, as far as each matters here.
+#[inline(always)]
 fn rooted(
     own: &Later<Buffer<'static>>,
     blocks: impl FnOnce() -> Result<Blocks>,
@@ -262,11 +264,13 @@ fn rooted(
     Ok((own, blocks))
 }
 
+#[inline(always)]
 fn allgather(send: Option<Buffer<'_>>, recv: Blocks, comm: &Comm, form: Collective) -> Result {
     check_own_block(send, &recv, comm)?;
     form.perform(comm, collective::allgather(send, recv))
 }
 
+#[inline(always)]
 fn alltoall(send: Option<Blocks>, recv: Blocks, comm: &Comm, form: Collective) -> Result {
     if let Some(send) = send.as_ref().filter(|_| !comm.is_inter()) {
         check_own_block(Some(send.get(comm.rank())), &recv, comm)?;
@@ -274,6 +278,7 @@ fn alltoall(send: Option<Blocks>, recv: Blocks, comm: &Comm, form: Collective) -
     form.perform(comm, collective::alltoall(send, recv))
 }
 
+#[inline(always)]
 fn check_own_block(own: Option<Buffer<'_>>, blocks: &Blocks, comm: &Comm) -> Result {
     match own {
         Some(own) if !comm.is_inter() => check_distinct(own, blocks.get(comm.rank())),
@@ -281,12 +286,14 @@ fn check_own_block(own: Option<Buffer<'_>>, blocks: &Blocks, comm: &Comm) -> Res
     }
 }
 
+#[inline(always)]
 fn even(first: Buffer<'static>) -> Blocks {
     // SAFETY: the program promises a block for each peer.
     unsafe { Blocks::even(first) }
 }
 
 /// How many neighbours the caller receives from, and sends to.
+#[inline(always)]
 fn degrees(comm: &Comm) -> Result<(usize, usize)> {
     let neighbors = comm.neighborhood()?;
     Ok((neighbors.sources.len(), neighbors.destinations.len()))

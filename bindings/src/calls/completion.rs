@@ -283,13 +283,13 @@ fn finish_plain(
     found: Lent<Request>,
     more: usize,
 ) -> Option<mpir::request::Status> {
-    let status = found
-        .take()
-        .finish_plain(more)
-        .map_err(std::mem::forget)
-        .ok()?;
-    requests.put_back(index, None);
-    Some(status)
+    match found.take().finish_plain(more) {
+        Ok(status) => {
+            requests.put_back(index, None);
+            Some(status)
+        }
+        Err(request) => std::mem::ManuallyDrop::new(request).rest_plain(more),
+    }
 }
 
 #[inline(never)]

@@ -117,6 +117,7 @@ pub fn MPI_Reduce_scatter(
 }
 
 /// The buffers of a reduction whose result is scattered. In place, `recvbuf` holds the whole operand.
+#[inline(always)]
 fn scattered(
     sendbuf: Input,
     total: Option<usize>,
@@ -132,7 +133,7 @@ fn scattered(
     Ok((send, recv))
 }
 
-#[inline]
+#[inline(always)]
 fn check_apart(send: Option<Buffer<'_>>, recv: Buffer<'_>) -> Result {
     send.map_or(Ok(()), |send| check_distinct(send, recv))
 }

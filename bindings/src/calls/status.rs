@@ -2,6 +2,7 @@
 
 use crate::prelude::*;
 
+#[inline(always)]
 pub fn MPI_Get_count(status: &Status, datatype: &Datatype, count: Out<Count>) -> Result {
     count.set_or_undefined(datatype.count_in(status.bytes()))
 }

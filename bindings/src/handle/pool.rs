@@ -29,7 +29,7 @@ impl<T> Pool<T> {
             fresh: (0b11 << 30 | kind << 26) as i32 | FIRST_DYNAMIC as i32,
             fresh_left: CAPACITY,
             retired: VecDeque::new(),
-            entries: BTreeMap::new(),
+            entries: Entries::new(),
         };
         Self {
             front,
@@ -63,7 +63,9 @@ impl<T> Pool<T> {
         let slot = &self.front[handle as usize % FRONT];
         if slot.key.load(Ordering::Relaxed) != handle {
             let uses = usize::MAX / 2;
-            ledger.entries.entry(id).or_insert(Entry { handle, uses });
+            if ledger.entries.get_mut(id).is_none() {
+                ledger.entries.insert(id, Entry { handle, uses });
+            }
             // SAFETY: only this handle has this slot, which is vacant, and we hold the lock.
             unsafe { slot.fill(handle, object) };
         }
@@ -73,7 +75,7 @@ impl<T> Pool<T> {
     /// then be released once more, or a new one. `None` if the pool is full.
     pub fn acquire(&self, id: usize, object: T) -> Option<i32> {
         let mut ledger = self.ledger.lock();
-        if let Some(entry) = ledger.entries.get_mut(&id) {
+        if let Some(entry) = ledger.entries.get_mut(id) {
             entry.uses += 1;
             return Some(entry.handle);
         }
@@ -92,7 +94,7 @@ impl<T> Pool<T> {
     {
         let ledger = self.ledger.lock();
         // SAFETY: nothing is released while we hold the lock.
-        let objects = (ledger.entries.values()).filter_map(|it| unsafe { self.get(it.handle) });
+        let objects = (ledger.entries.iter()).filter_map(|(_, it)| unsafe { self.get(it.handle) });
         objects.into_iter().find(|object| wanted(object)).cloned()
     }
 
@@ -104,14 +106,17 @@ impl<T> Pool<T> {
 
     /// Whether releasing the object with this identity would end its handle.
     pub fn is_last_use(&self, id: usize) -> bool {
-        let ledger = self.ledger.lock();
-        ledger.entries.get(&id).is_some_and(|entry| entry.uses == 1)
+        let mut ledger = self.ledger.lock();
+        ledger
+            .entries
+            .get_mut(id)
+            .is_some_and(|entry| entry.uses == 1)
     }
 
     /// Undoes one [`Pool::acquire`]. The last time, the handle goes stale and its object is returned.
     pub fn release(&self, id: usize) -> Option<T> {
         let mut ledger = self.ledger.lock();
-        let entry = ledger.entries.get_mut(&id)?;
+        let entry = ledger.entries.get_mut(id)?;
         entry.uses -= 1;
         if entry.uses > 0 {
             return None;
@@ -129,13 +134,13 @@ impl<T> Pool<T> {
         let mut ledger = self.ledger.lock();
         let entries = ledger.entries.iter();
         let made = entries.filter(|(_, entry)| is_dynamic(entry.handle));
-        let ids: Vec<usize> = made.map(|(&id, _)| id).collect();
+        let ids: Vec<usize> = made.map(|(id, _)| id).collect();
         let evict = |id| self.evict(&mut ledger, id);
         ids.into_iter().filter_map(evict).collect()
     }
 
     fn evict(&self, ledger: &mut Ledger, id: usize) -> Option<T> {
-        let handle = ledger.entries.remove(&id)?.handle;
+        let handle = ledger.entries.remove(id)?.handle;
         if is_dynamic(handle) {
             ledger.retired.push_back(handle);
         }
@@ -221,13 +226,57 @@ struct Ledger {
     fresh: i32,
     fresh_left: usize,
     retired: VecDeque<i32>,
+    entries: Entries,
+}
+
+/// By their objects' identities.
+struct Entries {
+    /// It is often the first to go, and then never costs a change to the tree.
+    newest: Option<(usize, Entry)>,
     /// Not a hash map: valgrind reports one that lasts until exit as possibly lost.
-    entries: BTreeMap<usize, Entry>,
+    older: BTreeMap<usize, Entry>,
 }
 
 struct Entry {
     handle: i32,
     uses: usize,
+}
+
+impl Entries {
+    const fn new() -> Self {
+        Self {
+            newest: None,
+            older: BTreeMap::new(),
+        }
+    }
+
+    #[inline]
+    fn get_mut(&mut self, id: usize) -> Option<&mut Entry> {
+        match &mut self.newest {
+            Some((newest, entry)) if *newest == id => Some(entry),
+            _ => self.older.get_mut(&id),
+        }
+    }
+
+    #[inline]
+    fn insert(&mut self, id: usize, entry: Entry) {
+        if let Some((id, entry)) = self.newest.replace((id, entry)) {
+            self.older.insert(id, entry);
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, id: usize) -> Option<Entry> {
+        match self.newest.take_if(|newest| newest.0 == id) {
+            Some((_, entry)) => Some(entry),
+            None => self.older.remove(&id),
+        }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (usize, &Entry)> {
+        let older = self.older.iter().map(|(&id, entry)| (id, entry));
+        older.chain(self.newest.iter().map(|(id, entry)| (*id, entry)))
+    }
 }
 
 impl Ledger {

@@ -78,7 +78,7 @@ impl Address {
     }
 
     /// As [`Address::items`], but `MPI_IN_PLACE` is `None`.
-    #[inline]
+    #[inline(always)]
     pub fn items_or_in_place(
         self,
         count: usize,
@@ -89,7 +89,7 @@ impl Address {
     }
 
     /// `len` blocks of one type, at displacements that count its extents.
-    #[inline]
+    #[inline(always)]
     pub fn varying(
         self,
         len: usize,
@@ -97,20 +97,25 @@ impl Address {
         displacements: &Array<isize>,
         datatype: &Datatype,
     ) -> Result<Blocks> {
-        let block = |index| {
-            let (count, displacement) = (counts.at(index)?, displacements.at(index)?);
-            let offset = displacement.wrapping_mul(datatype.extent());
-            self.block(offset, count, datatype)?;
-            Ok((count, displacement))
-        };
-        let mut outcome = Ok(());
-        let blocks = (0..len).map_while(|index| noting(block(index), &mut outcome));
         // SAFETY: the program promises each block until the operation completes.
-        let blocks = unsafe { Blocks::varying(self.pointer(), datatype, blocks) };
-        outcome.map(|()| blocks)
+        unsafe {
+            Blocks::try_varying(
+                self.pointer(),
+                datatype,
+                len,
+                #[inline(always)]
+                |index| {
+                    let (count, displacement) = (counts.at(index)?, displacements.at(index)?);
+                    let offset = displacement.wrapping_mul(datatype.extent());
+                    self.block(offset, count, datatype)?;
+                    Ok((count, displacement))
+                },
+            )
+        }
     }
 
     /// `len` blocks, each of its own type, at displacements in bytes. An empty one needs no type.
+    #[inline(always)]
     pub fn typed(
         self,
         len: usize,
@@ -197,12 +202,14 @@ impl Address {
 
 impl Later<Buffer<'static>> {
     /// The buffer, checked.
+    #[inline(always)]
     pub fn get(&self) -> Result<Buffer<'static>> {
         // SAFETY: the words are arguments of the running call.
         unsafe { Buffer::from_triple(self.0.0, self.0.1) }
     }
 
     /// The buffer, or `None` for `MPI_IN_PLACE`, whose count and type are ignored.
+    #[inline(always)]
     pub fn or_in_place(&self) -> Result<Option<Buffer<'static>>> {
         let buffer = (self.0.0[0] != abi::IN_PLACE).then(|| self.get());
         buffer.transpose()

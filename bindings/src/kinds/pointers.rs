@@ -138,7 +138,7 @@ impl<T: FromC> Elements<T> {
     }
 
     /// One element, checked.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, index: usize) -> Result<T> {
         self.require(1)?;
         let element = self.get(index);

@@ -43,7 +43,7 @@ impl Algorithm for Allgather {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         shape.allow_in_place(self.send.is_none())?;
         self.recv.check(shape.peers)

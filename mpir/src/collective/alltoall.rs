@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::Collective;
 use super::blocks::{Blocks, Table};
-use super::call::{Algorithm, Call, Shape, Topology};
+use super::call::{Algorithm, Call, Shape};
 use super::compare::Outline;
 use super::short::Short;
 use super::span::Packed;
 use super::team::{Batch, Team};
 use super::trade::{Give, Trade};
+use super::{Collective, Party};
 use crate::Result;
 use crate::datatype::Buffer;
 
@@ -40,13 +40,13 @@ impl Algorithm for Alltoall {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         shape.allow_in_place(self.send.is_none())?;
-        self.send
-            .iter()
-            .chain([&self.recv])
-            .try_for_each(|blocks| blocks.check(shape.peers))
+        if let Some(send) = &self.send {
+            send.check(shape.peers)?;
+        }
+        self.recv.check(shape.peers)
     }
 
     fn uses_board(&self) -> bool {
@@ -65,15 +65,22 @@ impl Algorithm for Alltoall {
     }
 
     #[inline(always)]
-    fn round(&self, _: &dyn Topology, batch: &mut Batch<'_>) -> bool {
+    fn round(&self, _: &impl Party, batch: &mut Batch<'_>) -> bool {
         let team = batch.team;
         let is_round = !self.uses_board() && team.size <= WINDOW;
         let Some(send) = self.send.as_ref().filter(|_| is_round) else {
             return false;
         };
-        let (send, recv) = (|rank| send.get(rank), |rank| self.recv.get(rank));
-        batch.around(team.rank, team.size, 1..team.size, send, recv);
-        team.copy(send(team.rank), recv(team.rank));
+        batch.around(
+            team.rank,
+            team.size,
+            1..team.size,
+            #[inline(always)]
+            |rank| send.get(rank),
+            #[inline(always)]
+            |rank| self.recv.get(rank),
+        );
+        team.copy(send.get(team.rank), self.recv.get(team.rank));
         true
     }
 

@@ -6,6 +6,8 @@ use super::span::Span;
 use crate::datatype::{Buffer, Datatype};
 use crate::{Result, ensure};
 
+const FEW: usize = 4;
+
 /// A buffer for each rank or neighbour.
 #[derive(Clone, Debug)]
 pub struct Blocks(Layout);
@@ -17,7 +19,7 @@ pub type Table<'a> = &'a (dyn Fn(usize) -> Buffer<'a> + Sync);
 enum Layout {
     Even(Data),
     /// The base, and each block's count and displacement in extents.
-    Varying(Data, SmallVec<[(usize, isize); 4]>),
+    Varying(Data, SmallVec<[(usize, isize); FEW]>),
     Typed(SmallVec<[Data; 2]>),
 }
 
@@ -26,7 +28,7 @@ impl Blocks {
     ///
     /// # Safety
     /// As for [`Buffer::new`], for as many blocks as the collective uses.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn even(first: Buffer<'_>) -> Self {
         Self(Layout::Even(first.into()))
     }
@@ -35,7 +37,7 @@ impl Blocks {
     ///
     /// # Safety
     /// As for [`Buffer::new`], for each block.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn varying(
         base: *const u8,
         datatype: &Datatype,
@@ -46,14 +48,37 @@ impl Blocks {
         Self(Layout::Varying(base.into(), pushed(blocks)))
     }
 
+    /// [`Blocks::varying`], from a function that gives each of `len` blocks and may fail.
+    ///
+    /// # Safety
+    /// The same.
+    #[inline(always)]
+    pub unsafe fn try_varying(
+        base: *const u8,
+        datatype: &Datatype,
+        len: usize,
+        block: impl Fn(usize) -> Result<(usize, isize)>,
+    ) -> Result<Self> {
+        let mut blocks = match len <= FEW {
+            true => SmallVec::from_buf_and_len([(0, 0); FEW], len),
+            false => SmallVec::from_elem((0, 0), len),
+        };
+        for (index, place) in blocks.iter_mut().enumerate() {
+            *place = block(index)?;
+        }
+        // SAFETY: no items, no memory.
+        let base = unsafe { Buffer::new(base, 0, datatype) };
+        Ok(Self(Layout::Varying(base.into(), blocks)))
+    }
+
     /// Blocks that each have their own type.
-    #[inline]
+    #[inline(always)]
     pub fn typed<'t>(blocks: impl IntoIterator<Item = Buffer<'t>>) -> Self {
         Self(Layout::Typed(pushed(blocks.into_iter().map(Data::from))))
     }
 
     /// The block of the peer with this rank or place.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Buffer<'_> {
         let (data, count, displacement) = match &self.0 {
             Layout::Even(first) => (first, first.count, (index * first.count) as isize),
@@ -66,7 +91,7 @@ impl Blocks {
     }
 
     /// The packed length of every block, if they were declared equal.
-    #[inline]
+    #[inline(always)]
     pub(super) fn even_len(&self) -> Option<usize> {
         match &self.0 {
             Layout::Even(first) => Some(first.buffer().packed_len()),
@@ -96,7 +121,7 @@ impl Blocks {
     }
 
     /// Checks that there is a block for each of `wanted` peers.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, wanted: usize) -> Result<()> {
         let given = match &self.0 {
             Layout::Even(_) => wanted,
@@ -116,7 +141,9 @@ impl Blocks {
 #[inline(always)]
 fn pushed<T, const N: usize>(items: impl IntoIterator<Item = T>) -> SmallVec<[T; N]> {
     let mut all = SmallVec::new();
-    items.into_iter().for_each(|item| all.push(item));
+    for item in items {
+        all.push(item);
+    }
     all
 }
 
@@ -134,7 +161,7 @@ unsafe impl Send for Data {}
 unsafe impl Sync for Data {}
 
 impl Data {
-    #[inline]
+    #[inline(always)]
     pub fn buffer(&self) -> Buffer<'_> {
         // SAFETY: it was made from a buffer, which is valid until the operation completes.
         unsafe { Buffer::new(self.base, self.count, &self.datatype) }
@@ -142,7 +169,7 @@ impl Data {
 }
 
 impl From<Buffer<'_>> for Data {
-    #[inline]
+    #[inline(always)]
     fn from(buffer: Buffer<'_>) -> Self {
         Self {
             base: buffer.base(),

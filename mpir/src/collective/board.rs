@@ -12,23 +12,22 @@ use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use mpid_api::Trays;
+use mpid_api::{Trays, prefetch};
 
 use super::cells::{Cells, Head, INLINE, RING, STEPS, TRAYS};
 use super::span::Span;
-use crate::datatype::prefetch;
 
-/// The most that one step can publish.
-pub(super) const MAX_PIECE: usize = RING / 4;
+/// Crowded members take turns in the same caches, so together they use only this much of their
+/// rings, and each at least that much.
+const CROWDED_RINGS: (usize, usize) = (16 << 20, 512 << 10);
 const LINE: usize = 64;
 const WORD: usize = size_of::<u64>();
-/// A member says how far it has got after this many steps or bytes, and no more often: a waiting
+/// A member says how far it has got after this many steps or a 32nd of its ring, and no more often: a waiting
 /// writer polls that line, which makes each store to it slow.
 const REPORT_STEPS: u64 = STEPS as u64 / 4;
-const REPORT_BYTES: usize = RING / 32;
-/// Rings are mapped whole once this much has passed through them; others' only if they are few.
+/// Rings are mapped whole once this much has passed through them; others' only if they are small.
 const POPULATE_AFTER: usize = 32 << 10;
-const POPULATE_MEMBERS: usize = 16;
+const POPULATE_IN_ALL: usize = 32 << 20;
 /// Enough to see a peer that is at the same step, without the way round through the engine.
 const SPINS: u32 = 24;
 const PREFETCH_STEPS: u64 = 4;
@@ -46,6 +45,8 @@ pub(super) struct Board {
     member: usize,
     /// Whether the members outnumber their CPUs. All hold the same value.
     pub crowded: bool,
+    /// How much of each ring is in use: a power of two.
+    ring: usize,
     /// The oldest step that we have not ended, and the next that we begin.
     step: Cell<u64>,
     begun: Cell<u64>,
@@ -76,7 +77,13 @@ impl Board {
         if cells.members() == 2 {
             trays.gain((member * TRAYS) as u32, TRAYS);
         }
+        let share = (CROWDED_RINGS.0 / cells.members()).next_power_of_two();
         Self {
+            ring: if crowded {
+                share.clamp(CROWDED_RINGS.1, RING)
+            } else {
+                RING
+            },
             trays: RefCell::new(trays),
             tray_read: Cell::new(None),
             is_misread: Cell::new(false),
@@ -104,23 +111,29 @@ impl Board {
         self.cells.members()
     }
 
-    /// Whether a piece of `len` bytes can be published in the next step to begin.
+    /// The most that one step can publish.
     #[inline]
+    pub fn max_piece(&self) -> usize {
+        self.ring / 4
+    }
+
+    /// Whether a piece of `len` bytes can be published in the next step to begin.
+    #[inline(always)]
     pub fn has_room(&self, len: usize) -> bool {
         self.fits(len) || self.raise_floor_for(len)
     }
 
     /// Begins a step in which no member publishes more than `len` bytes; the one before may still
-    /// be open. Given `fill`, we publish that many, for which there must be room. The label has up
+    /// be open. If we `give`, we publish that many, for which there must be room. The label has up
     /// to 48 bits, and is at least `len` if there are two members.
     #[inline(always)]
-    pub fn begin_step(&self, len: usize, label: usize, fill: Option<impl FnOnce(Span)>) {
+    pub fn begin_step(&self, len: usize, label: usize, give: bool, fill: impl FnOnce(Span)) {
         // Each ring's pages come from its writer's NUMA node.
         if self.starts_heavy_use(len) {
-            self.cells.populate(self.member..self.member + 1);
+            self.cells.populate(self.member..self.member + 1, self.ring);
         }
         let step = self.begun.get();
-        if let Some(fill) = fill {
+        if give {
             self.publish(step, len, label, fill);
         }
         self.begun.set(step + 1);
@@ -161,7 +174,7 @@ impl Board {
         let (step, head) = (self.step.get(), self.cells.head(member, self.step.get()));
         (head.stamp.load(Acquire) == step + 1).then(|| {
             // A reader who has fallen behind would otherwise miss at every step.
-            prefetch(self.cells.head(member, step + PREFETCH_STEPS));
+            prefetch::for_reading(self.head_line(member, step + PREFETCH_STEPS), 1);
             (head.word.load(Relaxed) >> PLACE_BITS) as usize
         })
     }
@@ -204,8 +217,8 @@ impl Board {
     #[inline(always)]
     pub fn end_step(&self, len: usize, seen: usize) {
         if len > INLINE {
-            if self.starts_heavy_use(len) && self.cells.members() <= POPULATE_MEMBERS {
-                self.cells.populate(0..self.cells.members());
+            if self.starts_heavy_use(len) && self.members() * self.ring <= POPULATE_IN_ALL {
+                self.cells.populate(0..self.members(), self.ring);
             }
             self.traffic.set(self.traffic.get().saturating_add(len));
         }
@@ -219,7 +232,7 @@ impl Board {
         let next = self.step.get() + 1;
         self.step.set(next);
         self.unreported.set(self.unreported.get() + len);
-        if next.is_multiple_of(REPORT_STEPS) || self.unreported.get() >= REPORT_BYTES {
+        if next.is_multiple_of(REPORT_STEPS) || self.unreported.get() >= self.ring / 32 {
             self.unreported.set(0);
             self.cells.finished(self.member).store(next, Release);
         }
@@ -238,6 +251,7 @@ impl Board {
                 shared_stamp(step) | label as u64,
             )
         } else {
+            prefetch::for_writing(self.head_line(self.member, step + 2 * PREFETCH_STEPS), 1);
             (self.cells.head(self.member, step), step + 1)
         };
         let place = (!shares || label > WORD).then(|| self.take_place(len));
@@ -253,6 +267,11 @@ impl Board {
         head.stamp.store(stamp, Release);
     }
 
+    #[inline(always)]
+    fn head_line(&self, member: usize, step: u64) -> *const u8 {
+        std::ptr::from_ref(self.cells.head(member, step)).cast()
+    }
+
     #[inline]
     fn starts_heavy_use(&self, len: usize) -> bool {
         let traffic = self.traffic.get();
@@ -260,7 +279,7 @@ impl Board {
     }
 
     /// `member`'s shared head and its label, if it has used that in the oldest step.
-    #[inline]
+    #[inline(always)]
     fn shared(&self, member: usize) -> Option<(&Head, usize)> {
         if self.cells.members() != 2 {
             return None;
@@ -270,12 +289,12 @@ impl Board {
         (label < 1 << SHARED_LABEL_BITS).then_some((head, label as usize))
     }
 
-    #[inline]
+    #[inline(always)]
     fn fits(&self, len: usize) -> bool {
         let floor = self.floor.get();
         let oldest = || self.used_before[floor as usize % STEPS].get();
         self.begun.get() - floor < STEPS as u64
-            && (len <= INLINE || self.next_stretch(len).end - oldest() <= RING as u64)
+            && (len <= INLINE || self.next_stretch(len).end - oldest() <= self.ring as u64)
     }
 
     #[inline(never)]
@@ -300,7 +319,7 @@ impl Board {
         }
         let taken = self.next_stretch(len);
         self.used.set(taken.end);
-        taken.start % RING as u64 / LINE as u64
+        (taken.start & (self.ring as u64 - 1)) / LINE as u64
     }
 
     /// Where the next piece would go, in bytes used. A piece never wraps.
@@ -309,10 +328,10 @@ impl Board {
         let (used, len, ring) = (
             self.used.get(),
             len.next_multiple_of(LINE) as u64,
-            RING as u64,
+            self.ring as u64,
         );
-        let start = if used % ring + len > ring {
-            used.next_multiple_of(ring)
+        let start = if (used & (ring - 1)) + len > ring {
+            (used | (ring - 1)) + 1
         } else {
             used
         };

@@ -38,7 +38,7 @@ pub(super) trait Algorithm: Send + Sync + 'static {
 
     /// Starts all its messages, if it is one round on this intracommunicator and uses no board.
     /// All ranks must give the same answer.
-    fn round(&self, _topology: &dyn Topology, _batch: &mut Batch<'_>) -> bool {
+    fn round(&self, _comm: &impl Party, _batch: &mut Batch<'_>) -> bool {
         false
     }
 

@@ -10,7 +10,7 @@ use rustix::mm::{Advice, madvise};
 use super::span::Span;
 
 /// The cells in a row: how many steps a member may run ahead of the slowest.
-pub(super) const STEPS: usize = 64;
+pub(super) const STEPS: usize = 256;
 /// The bytes of a piece that fit in a cell.
 pub(super) const INLINE: usize = CELL - size_of::<Head>();
 /// Larger than L2, so that a line has left the reader's cache before it is written again.
@@ -90,12 +90,13 @@ impl Cells {
         self.span(rings_start(2) + 2 * RING, 2 * TRAYS)
     }
 
-    /// Maps every page of these members' rings, far faster than a fault for each would.
+    /// Maps the first `len` bytes of these members' rings, far faster than a fault for each would.
     #[cold]
-    pub fn populate(&self, members: Range<usize>) {
-        let start = self.ring(members.start).start().cast();
-        // SAFETY: it only reads. Where the kernel lacks it, the pages are faulted in as usual.
-        let _ = unsafe { madvise(start, members.len() * RING, Advice::LinuxPopulateRead) };
+    pub fn populate(&self, members: Range<usize>, len: usize) {
+        for ring in members.map(|member| self.ring(member).part(0..len)) {
+            // SAFETY: it only reads. Where the kernel lacks it, the pages are faulted in as usual.
+            let _ = unsafe { madvise(ring.start().cast(), ring.len(), Advice::LinuxPopulateRead) };
+        }
     }
 
     /// A member's cells lie in a row, with its count of finished steps after them.

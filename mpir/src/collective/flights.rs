@@ -67,7 +67,11 @@ impl Flights {
             if !request.is_done() {
                 port.wait_for(&request);
             }
-            self.note(judge(request.wait().result(), expected));
+            let arrived = match request.finish_plain(0) {
+                Ok(status) => Ok(status),
+                Err(request) => request.finish().0.result(),
+            };
+            self.note(judge(arrived, expected));
         }
         self.failure.take().map_or(Ok(()), Err)
     }

@@ -14,9 +14,10 @@ use super::team::{Batch, Failure, Team};
 use super::{Collective, NONBLOCKING, PERSISTENT, Party, Venue};
 use crate::Result;
 use crate::request::Request;
+use crate::watch::is_observed;
 
 impl<A: Algorithm> Collective for A {
-    #[inline]
+    #[inline(always)]
     fn run(self, comm: &impl Party) -> Result<()> {
         let venue = comm.venue();
         Shape::of(comm).admit(&self)?;
@@ -24,48 +25,34 @@ impl<A: Algorithm> Collective for A {
             venue.blocking.next_tag(),
             self.uses_board().then(|| venue.blocking.site.ticket(false)),
         );
-        if let Some(comparison) = observe(&self, comm, run.tag) {
-            compare(venue, comparison)?;
+        if !is_observed() {
+            if let Some(mut flights) = run.round(&self, comm) {
+                return flights.wait(&venue.local);
+            }
+            if let Some(result) = run.attempt(&self, venue, &venue.blocking.site, true) {
+                return result;
+            }
         }
-        if let Some(mut flights) = run.round(&self, comm) {
-            return flights.wait(&venue.local);
-        }
-        run.attempt(&self, venue, &venue.blocking.site, true)
-            .unwrap_or_else(|| run.block(&self, comm))
+        run.block(self, comm)
     }
 
     fn future<P: Party>(self, comm: &P) -> impl Future<Output = Result<()>> + Send + use<A, P> {
-        let run = Run::nonblocking(&self, comm);
-        let comparison = (run.as_ref().ok()).and_then(|run| observe(&self, comm, run.tag));
-        let comm = comm.clone();
-        async move {
-            if let Some(comparison) = comparison {
-                comparison.await?;
-            }
-            run?.conclude(&self, &comm, &comm.venue().nonblocking.site)
-                .await
-        }
+        let future = Run::nonblocking(&self, comm).map(|run| run.future(self, comm));
+        async { future?.await }
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(self, comm: &impl Party) -> Result<Request> {
         let (venue, mut run) = (comm.venue(), Run::nonblocking(&self, comm)?);
-        let comparison = observe(&self, comm, run.tag);
-        if comparison.is_none()
+        if !is_observed()
             && let Some(request) = run.start_directly(&self, comm, &venue.nonblocking.site)
         {
             return request;
         }
-        let comm = comm.clone();
-        venue.local.spawn(async move {
-            if let Some(comparison) = comparison {
-                comparison.await?;
-            }
-            run.conclude(&self, &comm, &comm.venue().nonblocking.site)
-                .await
-        })
+        run.spawn(self, comm)
     }
 
+    #[inline(never)]
     fn persistent(self, comm: &impl Party) -> Result<Request> {
         Shape::of(comm).admit(&self)?;
         // Ranks may start it in any order among other collectives, so it cannot share their site.
@@ -185,12 +172,39 @@ impl Run {
         Some(result)
     }
 
+    /// This and `spawn` own the algorithm, so that until then its parts can stay in registers.
     #[inline(never)]
-    fn block(self, algorithm: &impl Algorithm, comm: &impl Party) -> Result<()> {
+    fn block(self, algorithm: impl Algorithm, comm: &impl Party) -> Result<()> {
         let (local, site) = (&comm.venue().local, &comm.venue().blocking.site);
+        let algorithm = &algorithm;
+        if is_observed() {
+            let comparison = observe(algorithm, comm, self.tag);
+            comparison.map_or(Ok(()), |it| compare(comm.venue(), it))?;
+            return local.block_on(Box::pin(self.conclude(algorithm, comm, site)));
+        }
         match self.is_short {
             true => local.block_on(pin!(self.end_short(algorithm, comm.venue(), site))),
             false => local.block_on(pin!(perform(algorithm, comm, self.tag, site, self.ticket))),
+        }
+    }
+
+    #[inline(never)]
+    fn spawn(self, algorithm: impl Algorithm, comm: &impl Party) -> Result<Request> {
+        comm.venue().local.spawn(self.future(algorithm, comm))
+    }
+
+    #[inline(always)]
+    fn future<A: Algorithm, P: Party>(
+        self,
+        algorithm: A,
+        comm: &P,
+    ) -> impl Future<Output = Result<()>> + Send + use<A, P> {
+        let (comparison, comm) = (observe(&algorithm, comm, self.tag), comm.clone());
+        async move {
+            if let Some(comparison) = comparison {
+                comparison.await?;
+            }
+            (self.conclude(&algorithm, &comm, &comm.venue().nonblocking.site)).await
         }
     }
 

@@ -4,24 +4,26 @@ use std::ops::Range;
 
 use super::blocks::{Blocks, Data, Table};
 use super::board::Board;
-use super::call::{Algorithm, Call, Shape, Topology};
+use super::call::{Algorithm, Call, Shape};
 use super::compare::Outline;
 use super::short::Short;
 use super::span::{Packed, Span};
 use super::team::{Batch, Team};
 use super::trade::{Give, Trade};
-use super::{Collective, Root};
+use super::{Collective, Party, Root};
 use crate::datatype::Buffer;
 use crate::{Result, ensure};
 
 /// Blocks up to this length are forwarded along a tree, in teams larger than this.
 const SHORT: usize = 2 << 10;
 const FEW_RANKS: usize = 8;
-/// In a larger team, so are short blocks of uneven lengths.
+/// In a larger team, so are short blocks of uneven lengths. On one host, a hop costs more than
+/// many messages.
 const FEW_UNEVEN: usize = 16;
+const FEW_UNEVEN_ON_A_HOST: usize = 128;
 
 /// `MPI_Gather`. Only the root has `recv`, and it has no `send` when its block is in place.
-#[inline]
+#[inline(always)]
 pub fn gather(
     send: Option<Buffer<'_>>,
     recv: Option<Blocks>,
@@ -31,7 +33,7 @@ pub fn gather(
 }
 
 /// `MPI_Gatherv`, with arguments as for [`gather`].
-#[inline]
+#[inline(always)]
 pub fn gatherv(
     send: Option<Buffer<'_>>,
     recv: Option<Blocks>,
@@ -41,7 +43,7 @@ pub fn gatherv(
 }
 
 /// `MPI_Scatter`. Only the root has `send`, and it has no `recv` when its block stays in place.
-#[inline]
+#[inline(always)]
 pub fn scatter(
     send: Option<Blocks>,
     recv: Option<Buffer<'_>>,
@@ -51,7 +53,7 @@ pub fn scatter(
 }
 
 /// `MPI_Scatterv`, with arguments as for [`scatter`].
-#[inline]
+#[inline(always)]
 pub fn scatterv(
     send: Option<Blocks>,
     recv: Option<Buffer<'_>>,
@@ -79,7 +81,7 @@ struct Rooted {
 }
 
 impl Rooted {
-    #[inline]
+    #[inline(always)]
     fn new(
         flow: Flow,
         even: bool,
@@ -96,7 +98,7 @@ impl Rooted {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn block(&self, rank: usize) -> Buffer<'_> {
         self.blocks
             .as_ref()
@@ -130,7 +132,7 @@ impl Algorithm for Rooted {
         Some(self.root)
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         if shape.is_root(self.root) {
             ensure!(
@@ -138,10 +140,7 @@ impl Algorithm for Rooted {
                 Buffer,
                 "the root has no buffer for all the blocks"
             );
-            return self
-                .blocks
-                .iter()
-                .try_for_each(|blocks| blocks.check(shape.peers));
+            return (self.blocks.as_ref()).map_or(Ok(()), |blocks| blocks.check(shape.peers));
         }
         ensure!(
             self.own.is_some() || self.root == Root::Elsewhere,
@@ -191,11 +190,20 @@ impl Algorithm for Rooted {
     }
 
     #[inline(always)]
-    fn round(&self, _: &dyn Topology, batch: &mut Batch<'_>) -> bool {
-        let is_round = !self.even && batch.team.size <= FEW_UNEVEN;
+    fn round(&self, comm: &impl Party, batch: &mut Batch<'_>) -> bool {
+        let is_few = |size| {
+            size <= FEW_UNEVEN || (size <= FEW_UNEVEN_ON_A_HOST && comm.venue().is_on_one_host())
+        };
+        let is_round = !self.even && is_few(batch.team.size);
         if is_round {
             let own = self.own.as_ref().map(Data::buffer);
-            batch.rooted(self.flow, own, |rank| self.block(rank), self.root.rank());
+            batch.rooted(
+                self.flow,
+                own,
+                #[inline(always)]
+                |rank| self.block(rank),
+                self.root.rank(),
+            );
         }
         is_round
     }
@@ -253,12 +261,12 @@ impl Batch<'_> {
     ) {
         let team = self.team;
         if team.rank != root {
-            return own
-                .into_iter()
-                .for_each(|own| self.pass(flow == Flow::Gather, own, root));
+            return self.pass(flow == Flow::Gather, own.unwrap_or(Buffer::empty()), root);
         }
-        for rank in (0..team.size).filter(|&rank| rank != root) {
-            self.pass(flow == Flow::Scatter, blocks(rank), rank);
+        for rank in 0..team.size {
+            if rank != root {
+                self.pass(flow == Flow::Scatter, blocks(rank), rank);
+            }
         }
         if let Some(own) = own {
             team.keep(flow, own, blocks(root));

@@ -157,6 +157,10 @@ impl Venue {
         self.remote.as_ref()
     }
 
+    fn is_on_one_host(&self) -> bool {
+        matches!(self.spread(), Ok(Spread::OneHost))
+    }
+
     #[inline]
     fn spread(&self) -> Result<&Spread> {
         match self.spread.get() {

@@ -1,15 +1,16 @@
 //! Neighbourhood collectives, over a communicator's topology.
 
-use super::Collective;
 use super::blocks::{Blocks, Data};
-use super::call::{Algorithm, Call, Shape, Topology};
+use super::call::{Algorithm, Call, Shape};
 use super::compare::Outline;
 use super::team::Batch;
+use super::{Collective, Party};
 use crate::Result;
 use crate::datatype::Buffer;
 use crate::topology::Neighborhood;
 
 /// `MPI_Neighbor_allgather` and `MPI_Neighbor_allgatherv`.
+#[inline(always)]
 pub fn neighbor_allgather(send: Buffer<'_>, recv: Blocks) -> impl Collective + use<> {
     Exchange {
         send: Outgoing::ToAll(send.into()),
@@ -18,6 +19,7 @@ pub fn neighbor_allgather(send: Buffer<'_>, recv: Blocks) -> impl Collective + u
 }
 
 /// `MPI_Neighbor_alltoall`, `MPI_Neighbor_alltoallv` and `MPI_Neighbor_alltoallw`.
+#[inline(always)]
 pub fn neighbor_alltoall(send: Blocks, recv: Blocks) -> impl Collective {
     Exchange {
         send: Outgoing::ToEach(send),
@@ -36,20 +38,19 @@ enum Outgoing {
 }
 
 impl Exchange {
-    #[inline]
-    fn sent(&self, neighbors: &Neighborhood) -> impl Iterator<Item = (usize, Buffer<'_>)> {
-        let destinations = neighbors.destinations.iter().enumerate();
-        destinations.filter_map(|(index, &rank)| match &self.send {
-            Outgoing::ToAll(data) => Some((rank?, data.buffer())),
-            Outgoing::ToEach(blocks) => Some((rank?, blocks.get(index))),
-        })
+    #[inline(always)]
+    fn block_for(&self, index: usize) -> Buffer<'_> {
+        match &self.send {
+            Outgoing::ToAll(data) => data.buffer(),
+            Outgoing::ToEach(blocks) => blocks.get(index),
+        }
     }
 
     /// Messages between two ranks match in order, and what goes down a grid's axis comes from above.
-    #[inline]
-    fn received(&self, neighbors: &Neighborhood) -> impl Iterator<Item = (usize, Buffer<'_>)> {
-        let order = (0..neighbors.sources.len()).map(|index| index ^ usize::from(neighbors.paired));
-        order.filter_map(|index| Some((neighbors.sources[index]?, self.recv.get(index))))
+    #[inline(always)]
+    fn received(&self, neighbors: &Neighborhood, turn: usize) -> Option<(usize, Buffer<'_>)> {
+        let index = turn ^ usize::from(neighbors.paired);
+        Some((neighbors.sources[index]?, self.recv.get(index)))
     }
 }
 
@@ -64,12 +65,17 @@ impl Algorithm for Exchange {
         };
         Outline {
             name,
-            sent: self.sent(neighbors).collect(),
-            received: self.received(neighbors).collect(),
+            sent: (neighbors.destinations.iter().enumerate())
+                .filter_map(|(index, &rank)| Some((rank?, self.block_for(index))))
+                .collect(),
+            received: (0..neighbors.sources.len())
+                .filter_map(|turn| self.received(neighbors, turn))
+                .collect(),
             ..Outline::default()
         }
     }
 
+    #[inline(always)]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         let neighbors = shape.topology.neighbors()?;
         if let Outgoing::ToEach(blocks) = &self.send {
@@ -83,10 +89,21 @@ impl Algorithm for Exchange {
     }
 
     #[inline(always)]
-    fn round(&self, topology: &dyn Topology, batch: &mut Batch<'_>) -> bool {
-        let neighbors = topology.neighbors().expect("the topology has been checked");
-        batch.send_each(self.sent(neighbors));
-        (self.received(neighbors)).for_each(|(rank, data)| batch.recv(rank, data));
+    fn round(&self, comm: &impl Party, batch: &mut Batch<'_>) -> bool {
+        let neighbors = comm.neighborhood().expect("the topology has been checked");
+        for (index, &rank) in neighbors.destinations.iter().enumerate() {
+            let Some(rank) = rank else { continue };
+            // As along a periodic axis of two ranks.
+            if index % 2 == 0 && neighbors.destinations.get(index + 1) == Some(&Some(rank)) {
+                batch.team.port().pair_next(rank);
+            }
+            batch.send(rank, self.block_for(index));
+        }
+        for index in 0..neighbors.sources.len() {
+            if let Some((rank, data)) = self.received(neighbors, index) {
+                batch.recv(rank, data);
+            }
+        }
         true
     }
 

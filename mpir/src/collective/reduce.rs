@@ -16,6 +16,10 @@ use crate::{Result, ensure};
 
 /// A taker combines all operands itself while they come to no more than this.
 const FOLD_ALONE: usize = 2 * ONE_STEP;
+/// Shares take a further step, which costs crowded ranks a turn each. And while a root folds alone,
+/// the others can go on.
+const FOLD_ALONE_CROWDED: usize = 128 << 10;
+const FOLD_ALONE_CROWDED_ROOT: usize = 512 << 10;
 /// Shares are reduced and passed on for this much of the vector at a time, while it is in cache.
 const ROUND: usize = 256 << 10;
 
@@ -26,7 +30,7 @@ pub fn barrier() -> impl Collective {
 }
 
 /// `MPI_Reduce`. Only the root has `recv`, and it has no `send` when its operand is in place.
-#[inline]
+#[inline(always)]
 pub fn reduce(
     send: Option<Buffer<'_>>,
     recv: Option<Buffer<'_>>,
@@ -40,7 +44,7 @@ pub fn reduce(
 }
 
 /// `MPI_Allreduce`. There is no `send` when the operand is in place.
-#[inline]
+#[inline(always)]
 pub fn allreduce(
     send: Option<Buffer<'_>>,
     recv: Buffer<'_>,
@@ -87,7 +91,7 @@ impl Operands {
     }
 
     /// The buffer that holds this rank's operand.
-    #[inline]
+    #[inline(always)]
     pub fn input(&self) -> Buffer<'_> {
         self.send
             .as_ref()
@@ -95,7 +99,7 @@ impl Operands {
             .map_or(Buffer::empty(), Data::buffer)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn output(&self) -> Buffer<'_> {
         self.recv.as_ref().map_or(Buffer::empty(), Data::buffer)
     }
@@ -113,7 +117,7 @@ impl Operands {
     }
 
     /// Checks that a result as long as the operand has a place of its own.
-    #[inline]
+    #[inline(always)]
     pub fn check_output(&self) -> Result<()> {
         let (input, output) = (self.input().packed_len(), self.output().packed_len());
         ensure!(
@@ -182,7 +186,7 @@ impl Algorithm for Reduce {
         self.root
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         let in_place = self.operands.send.is_none();
         match self.root {
@@ -349,9 +353,14 @@ impl Team<'_> {
         output: Span,
         takers: Takers,
     ) -> Result<()> {
+        let most_alone = |board: &Board| match (board.crowded, takers) {
+            (false, _) => FOLD_ALONE,
+            (true, Takers::All) => FOLD_ALONE_CROWDED,
+            (true, Takers::Only(_)) => FOLD_ALONE_CROWDED_ROOT,
+        };
         match self.board_for(reducer.unit()) {
             Some(board)
-                if self.size == 2 || input.len().saturating_mul(self.size) <= FOLD_ALONE =>
+                if self.size == 2 || input.len().saturating_mul(self.size) <= most_alone(board) =>
             {
                 let give = if takers == Takers::Only(self.rank) {
                     Give::Nothing

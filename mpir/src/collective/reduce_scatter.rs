@@ -18,7 +18,7 @@ const LONG: usize = 8 << 10;
 const FEW_RANKS: usize = 3;
 
 /// `MPI_Reduce_scatter_block`. `send` holds a block for each rank; without it, `recv` does.
-#[inline]
+#[inline(always)]
 pub fn reduce_scatter_block(
     send: Option<Buffer<'_>>,
     recv: Buffer<'_>,
@@ -31,7 +31,7 @@ pub fn reduce_scatter_block(
 }
 
 /// `MPI_Reduce_scatter`. `send` holds all of `counts`; without it, `recv` does.
-#[inline]
+#[inline(always)]
 pub fn reduce_scatter(
     send: Option<Buffer<'_>>,
     recv: Buffer<'_>,
@@ -53,7 +53,7 @@ struct ReduceScatter {
 
 impl ReduceScatter {
     /// The items of `rank`'s block.
-    #[inline]
+    #[inline(always)]
     fn items(&self, rank: usize, ranks: usize) -> std::ops::Range<usize> {
         match &self.starts {
             Some(starts) => starts[rank]..starts[rank + 1],
@@ -119,7 +119,7 @@ impl Algorithm for ReduceScatter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         shape.allow_in_place(self.operands.send.is_none())?;
         let (ranks, given) = (

@@ -16,14 +16,14 @@ use crate::datatype::Buffer;
 use crate::op::{Op, Reducer};
 use crate::{Result, ensure};
 
-const FEW_RANKS: usize = 16;
+const FEW_RANKS: usize = 64;
 /// A rank combines all earlier operands itself while they come to no more than this.
 const FOLD_ALONE: usize = 8 * ONE_STEP;
 /// A chain passes on this much at a time, so that its ranks work at once.
 const LINK: usize = 64 << 10;
 
 /// `MPI_Scan`. There is no `send` when the operand is in place.
-#[inline]
+#[inline(always)]
 pub fn scan(
     send: Option<Buffer<'_>>,
     recv: Buffer<'_>,
@@ -36,7 +36,7 @@ pub fn scan(
 }
 
 /// `MPI_Exscan`, which leaves rank 0's `recv` as it is.
-#[inline]
+#[inline(always)]
 pub fn exscan(
     send: Option<Buffer<'_>>,
     recv: Buffer<'_>,
@@ -59,7 +59,7 @@ impl Algorithm for Scan {
             .outline(if self.inclusive { "scan" } else { "exscan" })
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, shape: &Shape<'_>) -> Result<()> {
         ensure!(
             !shape.is_inter,

@@ -24,6 +24,7 @@ use crate::p2p::Port;
 const YIELDS: u32 = 3;
 
 /// One member's part, for blocks of at most `len` bytes.
+#[derive(Clone)]
 pub(super) struct Short<'a> {
     pub len: usize,
     /// Whether givers have a block for each member, end to end, and not one for all.
@@ -76,8 +77,13 @@ impl Short<'_> {
         {
             return false;
         }
-        let fill = |room| self.fill(room, board.member());
-        board.begin_step(published, self.len, self.publishes.then_some(fill));
+        board.begin_step(
+            published,
+            self.len,
+            self.publishes,
+            #[inline(always)]
+            |room| self.fill(room, board.member()),
+        );
         true
     }
 
@@ -90,7 +96,10 @@ impl Short<'_> {
         } else {
             0
         };
-        while !board.spin(|| board.strike_published(&mut awaited, self.len, &mut odd_label)) {
+        while !board.spin(
+            #[inline(always)]
+            || board.strike_published(&mut awaited, self.len, &mut odd_label),
+        ) {
             yields_left = yields_left.checked_sub(1).filter(|_| yield_if_cheap())?;
         }
         Some(self.end(board, odd_label))
@@ -119,29 +128,51 @@ impl Short<'_> {
 
     #[inline(always)]
     fn take(&self, board: &Board) -> Result<()> {
-        let (member, len) = (board.member(), self.len);
-        let block = |source| match (source == member, self.personal) {
-            (true, true) => self.gift_for(member),
-            (true, false) => self.gift,
-            (false, personal) => piece_for(board, source, len, personal),
-        };
+        let count = self.sources.len();
         match self.take {
             Take::Store => {
-                let places = self.sources.clone().enumerate();
-                places.for_each(|(place, source)| {
-                    self.out.piece(place, len).copy_from(block(source))
-                });
+                for source in self.sources.clone() {
+                    let place = self.out.piece(source - self.sources.start, self.len);
+                    place.copy_from(self.block(board, source));
+                }
                 Ok(())
             }
             Take::Place(blocks) => {
                 for source in self.sources.clone() {
                     let place = Span::of(blocks.get(source)).unwrap_or(Span::EMPTY);
-                    place.copy_from(block(source));
+                    place.copy_from(self.block(board, source));
                 }
                 Ok(())
             }
-            Take::Fold(reducer) => tree::fold(reducer, self.sources.len(), block, self.out),
-            Take::FoldLeft(reducer) => fold_left(reducer, self.sources.len(), block, self.out),
+            Take::Fold(reducer) | Take::FoldLeft(reducer) if count == 2 => {
+                let (left, right) = (self.block(board, 0), self.block(board, 1));
+                tree::combine(reducer, left, right, self.out)
+            }
+            Take::Fold(_) | Take::FoldLeft(_) if count == 1 => {
+                self.out.copy_from(self.block(board, 0));
+                Ok(())
+            }
+            _ => self.clone().fold_many(board),
+        }
+    }
+
+    #[inline(never)]
+    fn fold_many(self, board: &Board) -> Result<()> {
+        let (count, block) = (self.sources.len(), |source| self.block(board, source));
+        match self.take {
+            Take::Fold(reducer) => tree::fold(reducer, count, block, self.out),
+            Take::FoldLeft(reducer) => fold_left(reducer, count, block, self.out),
+            Take::Store | Take::Place(_) => unreachable!("these combine nothing"),
+        }
+    }
+
+    /// What `source` has for this member.
+    #[inline(always)]
+    fn block(&self, board: &Board, source: usize) -> Span {
+        match (source == board.member(), self.personal) {
+            (true, true) => self.gift_for(source),
+            (true, false) => self.gift,
+            (false, personal) => piece_for(board, source, self.len, personal),
         }
     }
 
@@ -151,10 +182,11 @@ impl Short<'_> {
             return export(self.gift, room);
         }
         if self.cuts.is_some() {
-            let takers = (0..self.sources.len()).filter(|&taker| taker != member);
-            return (0..).zip(takers).for_each(|(place, taker)| {
-                export(self.gift_for(taker), room.piece(place, self.len))
-            });
+            for place in 0..self.sources.len() - 1 {
+                let taker = place + usize::from(place >= member);
+                export(self.gift_for(taker), room.piece(place, self.len));
+            }
+            return;
         }
         let (ours, after) = (member * self.len, (member + 1) * self.len);
         export(self.gift.part(0..ours), room);

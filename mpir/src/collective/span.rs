@@ -54,7 +54,7 @@ impl Span {
     }
 
     /// The bytes of `range` that it has.
-    #[inline]
+    #[inline(always)]
     pub fn part(self, range: Range<usize>) -> Self {
         let end = range.end.min(self.len);
         let start = range.start.min(end);
@@ -65,7 +65,7 @@ impl Span {
     }
 
     /// The `index`-th of its pieces of `len` bytes; the last ones are short or empty.
-    #[inline]
+    #[inline(always)]
     pub fn piece(self, index: usize, len: usize) -> Self {
         self.part(index * len..(index + 1) * len)
     }
@@ -77,7 +77,7 @@ impl Span {
     }
 
     /// Copies as much of `source` as fits. They may overlap.
-    #[inline]
+    #[inline(always)]
     pub fn copy_from(self, source: Self) {
         // SAFETY: both spans have that many bytes.
         let copy = |len| unsafe { std::ptr::copy(source.start, self.start, len) };

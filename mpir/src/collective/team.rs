@@ -41,16 +41,16 @@ pub(super) struct Batch<'a> {
 }
 
 impl Failure {
-    #[inline]
     /// How the team's work has ended.
+    #[inline(always)]
     pub fn into_result(self) -> Result<()> {
-        self.0.into_inner().map_or(Ok(()), Err)
+        self.0.get().cloned().map_or(Ok(()), Err)
     }
 }
 
 impl<'a> Team<'a> {
     /// All of a port's ranks.
-    #[inline]
+    #[inline(always)]
     pub fn new(port: &'a Port, tag: i32, failure: &'a Failure) -> Self {
         Self {
             port,
@@ -127,7 +127,7 @@ impl<'a> Team<'a> {
     }
 
     /// A message from this process to itself.
-    #[inline]
+    #[inline(always)]
     pub(super) fn copy(&self, from: Buffer<'_>, to: Buffer<'_>) {
         self.check_lengths(from.packed_len(), to.packed_len());
         to.copy_from(from);
@@ -143,7 +143,7 @@ impl<'a> Team<'a> {
             .is_ok()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_lengths(&self, sent: usize, expected: usize) {
         if sent != expected {
             self.fail(mismatch(sent, expected));
@@ -163,7 +163,7 @@ impl<'a> Team<'a> {
     #[inline(never)]
     fn start_send(&self, to: usize, buffer: Buffer<'_>) -> Flight {
         let to = self.port_rank(to);
-        self.flight(self.port.isend_unhurried(buffer, to, self.tag), None)
+        self.flight(self.port.isend_collective(buffer, to, self.tag), None)
     }
 
     #[inline(never)]
@@ -174,7 +174,7 @@ impl<'a> Team<'a> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn flight(&self, started: Result<Request>, expected: Option<usize>) -> Flight {
         let request = started.unwrap_or_else(|error| {
             self.fail(error);
@@ -187,7 +187,7 @@ impl<'a> Team<'a> {
         self.note(flight.await);
     }
 
-    #[inline]
+    #[inline(always)]
     fn port_rank(&self, member: usize) -> usize {
         let place = self.wrap(member + self.first);
         self.members
@@ -205,7 +205,7 @@ impl<'a> Team<'a> {
 }
 
 impl<'a> Batch<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(team: &'a Team<'a>) -> Self {
         Self {
             team,
@@ -213,25 +213,12 @@ impl<'a> Batch<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, to: usize, buffer: Buffer<'_>) {
         self.flights.add(self.team.start_send(to, buffer));
     }
 
-    /// Two in a row to one member may travel together.
-    #[inline]
-    pub fn send_each<'b>(&mut self, sends: impl Iterator<Item = (usize, Buffer<'b>)>) {
-        let (mut sends, mut opens_pair) = (sends.peekable(), false);
-        while let Some((to, buffer)) = sends.next() {
-            opens_pair = !opens_pair && sends.peek().is_some_and(|next| next.0 == to);
-            if opens_pair {
-                self.team.port.pair_next(self.team.port_rank(to));
-            }
-            self.send(to, buffer);
-        }
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn recv(&mut self, from: usize, buffer: Buffer<'_>) {
         self.flights.add(self.team.start_recv(from, buffer));
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::slice;
 
 use super::blocks::Table;
-use super::board::{Board, MAX_PIECE};
+use super::board::Board;
 use super::span::Span;
 use super::team::Team;
 use crate::datatype::Buffer;
@@ -61,7 +61,7 @@ impl<'a> Team<'a> {
     #[inline]
     pub(super) fn board_for(&self, unit: usize) -> Option<&'a Board> {
         self.board
-            .filter(|_| unit.saturating_mul(self.size) <= MAX_PIECE)
+            .filter(|board| unit.saturating_mul(self.size) <= board.max_piece())
     }
 
     /// Calls `meanwhile` with each piece's range once ours is out, and `take` once all its
@@ -75,7 +75,7 @@ impl<'a> Team<'a> {
         take: impl Fn(&Pieces<'_>),
     ) {
         let abreast = if trade.personal { self.size - 1 } else { 1 };
-        let piece = trade.piece_len(abreast, board.crowded);
+        let piece = trade.piece_len(abreast, board);
         let (longest, gives) = (trade.longest, !matches!(trade.give, Give::Nothing));
         let piece_at = |start: usize| start..longest.min(start + piece);
         // Giving one piece ahead, members who are not quite in step need not wait for each other.
@@ -93,11 +93,9 @@ impl<'a> Team<'a> {
                 if gives && !board.has_room(len) && !self.until(|| board.has_room(len)).await {
                     return;
                 }
-                board.begin_step(
-                    len,
-                    longest,
-                    gives.then_some(|out| self.fill(out, trade.give, &range)),
-                );
+                board.begin_step(len, longest, gives, |out| {
+                    self.fill(out, trade.give, &range)
+                });
                 meanwhile(&range);
             }
             if let Some(range) = start.checked_sub(lead).map(piece_at) {
@@ -202,18 +200,18 @@ impl<'a> Trade<'a> {
     }
 
     #[inline]
-    fn piece_len(&self, abreast: usize, crowded: bool) -> usize {
+    fn piece_len(&self, abreast: usize, board: &Board) -> usize {
         if self.longest.saturating_mul(abreast) <= ONE_STEP {
             return self.longest.max(1);
         }
-        let len = match (crowded, self.mutual) {
+        let len = match (board.crowded, self.mutual) {
             (true, _) => CROWDED_PIECE,
             (false, true) => MUTUAL_PIECE,
             (false, false) => {
                 (self.longest / 3 + 64).clamp(ONE_WAY_PIECES.start, ONE_WAY_PIECES.end)
             }
         };
-        ((len.min(MAX_PIECE / abreast) & !63) / self.unit).max(1) * self.unit
+        ((len.min(board.max_piece() / abreast) & !63) / self.unit).max(1) * self.unit
     }
 }
 

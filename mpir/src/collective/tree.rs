@@ -59,7 +59,7 @@ impl Tree {
 }
 
 /// Sets `out` to `left ∘ right`. It may be one of them.
-#[inline]
+#[inline(always)]
 pub(super) fn combine(reducer: &Reducer, left: Span, right: Span, out: Span) -> Result<()> {
     let len = out.len().min(left.len()).min(right.len());
     // SAFETY: all three spans have that many bytes.

@@ -175,7 +175,7 @@ impl<'t> Buffer<'t> {
                 .nth(index)
                 .into_iter()
                 .flat_map(|piece| piece.chunks(64));
-            lines.for_each(|line| kernel::prefetch(line.as_ptr()));
+            lines.for_each(|line| mpid_api::prefetch::for_reading(line.as_ptr(), 1));
         };
         fetch(0);
         for (index, piece) in bytes.chunks(AHEAD).enumerate() {

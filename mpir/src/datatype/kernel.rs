@@ -26,18 +26,6 @@ pub(super) unsafe fn transfer<const PACK: bool>(
     walk::tiled(plan, base, extent, range, &mut Mover::<PACK> { stream });
 }
 
-/// Starts fetching the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
-    // SAFETY: a prefetch changes nothing, and every CPU of its architecture has it.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
-    }
-}
-
 /// Exists only inside [`transfer`], so what it is shown is valid and the stream has room for it.
 struct Mover<const PACK: bool> {
     stream: *mut u8,

@@ -19,6 +19,7 @@ impl Layout {
             .ok_or_else(|| error!(Arg, "the datatype's size or bounds pass 2^63 bytes"))
     }
 
+    #[inline(always)]
     pub fn of(datatype: &Datatype) -> Self {
         Self {
             bounds: datatype.inner().bounds,
@@ -27,10 +28,12 @@ impl Layout {
     }
 
     /// `len` items of `datatype`, end to end.
+    #[inline(always)]
     fn block(datatype: &Datatype, len: usize) -> Option<Self> {
         Self::of(datatype).repeated(len, datatype.extent())
     }
 
+    #[inline(always)]
     pub fn repeated(self, count: usize, stride: isize) -> Option<Self> {
         let bounds = self.bounds.repeated(count, stride)?;
         Some(Self {
@@ -39,6 +42,7 @@ impl Layout {
         })
     }
 
+    #[inline(always)]
     pub fn shifted(self, offset: isize) -> Option<Self> {
         Some(Self {
             bounds: self.bounds.shifted(offset)?,
@@ -46,6 +50,7 @@ impl Layout {
         })
     }
 
+    #[inline(always)]
     pub fn resized(self, lb: isize, extent: isize) -> Option<Self> {
         Some(Self {
             bounds: self.bounds.resized(lb, extent)?,
@@ -195,6 +200,7 @@ impl Share {
     }
 
     /// The share of a row of `item`s that lie `step` bytes apart.
+    #[inline(always)]
     fn of(&self, item: Layout, step: isize) -> Option<Layout> {
         let bytes = |items: usize| isize::try_from(items).ok()?.checked_mul(step);
         let left = self.size.saturating_sub(self.start);

@@ -36,7 +36,6 @@ use bounds::Bounds;
 pub use buffer::Buffer;
 pub use constructor::{Argument, Constructor, Distribution, Order, Slice, Spread};
 pub use external::Representation;
-pub(crate) use kernel::prefetch;
 use layout::Layout;
 use plan::Plan;
 pub use predefined::Predefined;
@@ -196,6 +195,7 @@ impl Datatype {
         self.inner().large.store(true, Ordering::Relaxed);
     }
 
+    #[inline(always)]
     fn derived(
         layout: Layout,
         summary: Summary,

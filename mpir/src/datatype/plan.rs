@@ -82,6 +82,7 @@ impl Plan {
         self
     }
 
+    #[inline(always)]
     pub fn repeated(self, count: usize, stride: isize) -> Self {
         let (offset, size) = (self.offset, self.size * count);
         let shape = match self.shape {

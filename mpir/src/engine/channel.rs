@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -30,8 +30,8 @@ pub struct Channel {
     pub(super) attendant: AtomicUsize,
     /// Counts progress that the lane does not see: of waits on plain memory, and of tasks.
     pub(super) memory_events: AtomicU32,
-    /// Whether another thread ran the last time that a waiter yielded.
-    pub(super) contended: AtomicBool,
+    /// Not 0 if another thread has run during one of a waiter's last yields.
+    pub(super) contention: AtomicU8,
     pub(super) failed_tests: AtomicU32,
     pub(super) tasks: Tasks,
     pub(super) hub: Arc<Hub>,
@@ -201,7 +201,7 @@ impl Hub {
                 }),
                 attendant: AtomicUsize::new(thread_mark()),
                 memory_events: AtomicU32::new(0),
-                contended: AtomicBool::new(false),
+                contention: AtomicU8::new(0),
                 failed_tests: AtomicU32::new(0),
                 tasks: Tasks::default(),
                 hub: Arc::clone(self),

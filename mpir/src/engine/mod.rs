@@ -122,6 +122,7 @@ impl Engine {
             cpus,
             "waits spin unless ranks outnumber CPUs"
         );
+        yielding::expect_rivals(ranks_on_host / cpus);
         let engine = Arc::new(Self {
             world: Table::consecutive(&devices, 0, size)?,
             hub: Arc::new(Hub::new(ranks_on_host > cpus)),

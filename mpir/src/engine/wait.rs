@@ -18,6 +18,7 @@ const YIELD_TIME: Duration = Duration::from_millis(2);
 const CONTENDED_YIELD: Duration = Duration::from_nanos(1200);
 /// The clock and other channels get one look in this many spins.
 const SPINS_PER_LOOK: u32 = 32;
+const EARLY_YIELDS: u32 = 3;
 /// A wait on plain memory sleeps for a share of the time that it has lasted, up to this.
 const LONGEST_NAP: Duration = Duration::from_millis(10);
 const SHORTEST_NAP: Duration = Duration::from_micros(10);
@@ -83,12 +84,14 @@ impl Channel {
                         };
                         more = fewer;
                     } else if self.tasks.any_ready() {
+                        // The task that it has woken comes before a poll for nothing.
+                        drop(state);
+                        self.run_tasks_eagerly();
                         break;
                     }
                 } else if slot.is_done() {
                     return true;
-                } else if self.hub.crowded || self.contended.load(Relaxed) || self.tasks.any_ready()
-                {
+                } else if self.hub.crowded || self.is_contended() || self.tasks.any_ready() {
                     break;
                 } else {
                     std::hint::spin_loop();
@@ -100,8 +103,6 @@ impl Channel {
 
     #[inline(never)]
     fn wait_long_for(&self, slot: SlotRef) {
-        // A step that has woken a task is best followed by the task, not by a poll for nothing.
-        self.run_tasks_eagerly();
         self.wait_until(Awaited::Slot(slot), || slot.is_done());
     }
 
@@ -137,14 +138,25 @@ impl Channel {
         while found != Look::Done {
             if self.progress() {
                 (idleness.spins, idleness.since) = (0, None);
-            } else if may_spin && idleness.spins < SPINS_PER_LOOK && !self.contended.load(Relaxed) {
+            } else if may_spin && idleness.spins < SPINS_PER_LOOK && !self.is_contended() {
                 idleness.spins += 1;
                 std::hint::spin_loop();
-            } else if self.idle(&mut idleness, found, &mut look) {
+            } else if (may_spin || !self.yield_early(&mut idleness))
+                && self.idle(&mut idleness, found, &mut look)
+            {
                 return;
             }
             found = look();
         }
+    }
+
+    /// Crowded ranks mostly need a turn or two, which is not worth a look at the clock.
+    #[inline(always)]
+    fn yield_early(&self, idleness: &mut Idleness<'_>) -> bool {
+        idleness.spins = idleness.spins.saturating_add(1);
+        idleness.spins <= EARLY_YIELDS
+            && !self.hub.several.load(Relaxed)
+            && yielding::yield_if_cheap()
     }
 
     /// Answers whether the wait is over.
@@ -165,11 +177,14 @@ impl Channel {
             return false;
         }
         let waited = now - *idleness.since.get_or_insert(now);
-        if !self.hub.crowded && waited < SPIN_TIME && !self.contended.load(Relaxed) {
+        if !self.hub.crowded && waited < SPIN_TIME && !self.is_contended() {
             idleness.spins = 0;
         } else if waited < YIELD_TIME && yielding::is_cheap(now) {
-            let contended = yielding::timed(now) > CONTENDED_YIELD;
-            self.contended.store(contended, Relaxed);
+            let contention = match yielding::timed(now) > CONTENDED_YIELD {
+                true => u8::MAX,
+                false => self.contention.load(Relaxed).saturating_sub(1),
+            };
+            self.contention.store(contention, Relaxed);
         } else {
             match &idleness.stalled {
                 Some(stalled) => stalled.look(),
@@ -185,6 +200,11 @@ impl Channel {
             return Sleeper::waiter(self, nap).sleep(timeout, || look() == Look::Done);
         }
         false
+    }
+
+    #[inline(always)]
+    fn is_contended(&self) -> bool {
+        self.contention.load(Relaxed) > 0
     }
 
     fn after_failed_test(&self) {

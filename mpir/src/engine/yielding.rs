@@ -4,6 +4,7 @@
 //! whole time slice, so beside one a yield costs milliseconds, while a sleeper is woken at once.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// About the shortest time slice that Linux gives.
@@ -12,9 +13,24 @@ const SLICE: Duration = Duration::from_micros(700);
 /// first is short, since ranks that are busy for a moment look just like a program that computes.
 const ABSTENTIONS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(150));
 const GROWTH: u32 = 4;
+/// Reading the clock twice adds a tenth to a yield. So after this many quick ones in a row, only
+/// one in `SAMPLED` is timed.
+const TRUSTED: u32 = 256;
+const SAMPLED: u32 = 8;
+
+/// So many ranks on a CPU may well fill a slice with short turns.
+const RANKS_PER_SLICE: usize = 4;
+
+/// How many slices a yield must last to be slow.
+static SLOW_SLICES: AtomicU32 = AtomicU32::new(1);
 
 thread_local! {
     static HISTORY: Cell<History> = const { Cell::new(History::NONE) };
+    static QUICK_YIELDS: Cell<u32> = const { Cell::new(0) };
+}
+
+pub fn expect_rivals(ranks_per_cpu: usize) {
+    SLOW_SLICES.fetch_max((ranks_per_cpu / RANKS_PER_SLICE) as u32, Relaxed);
 }
 
 /// Whether this thread should yield rather than sleep.
@@ -24,6 +40,12 @@ pub fn is_cheap(now: Instant) -> bool {
 
 /// Yields if that is cheap, and answers whether it did.
 pub fn yield_if_cheap() -> bool {
+    let quick = QUICK_YIELDS.get();
+    if quick > TRUSTED && !quick.is_multiple_of(SAMPLED) {
+        QUICK_YIELDS.set(quick.wrapping_add(1));
+        std::thread::yield_now();
+        return true;
+    }
     let now = Instant::now();
     is_cheap(now).then(|| timed(now)).is_some()
 }
@@ -32,7 +54,9 @@ pub fn yield_if_cheap() -> bool {
 pub fn timed(start: Instant) -> Duration {
     std::thread::yield_now();
     let end = Instant::now();
-    if end - start >= SLICE {
+    QUICK_YIELDS.set(QUICK_YIELDS.get().wrapping_add(1));
+    if end - start >= SLICE * SLOW_SLICES.load(Relaxed) {
+        QUICK_YIELDS.set(0);
         HISTORY.set(HISTORY.get().after_slow_yield(start, end));
     }
     end - start

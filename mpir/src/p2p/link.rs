@@ -33,6 +33,8 @@ pub struct Link {
     pub owed: usize,
     /// Where the pieces that the peer is pushing go.
     pub incoming: Option<Incoming>,
+    /// The bytes of long collective messages sent since anything long came from the peer.
+    pub lead: usize,
     pub in_backlog: bool,
     pub limits: Limits,
     /// Holds the peer alone: a request may outlive its communicator's table.
@@ -207,6 +209,7 @@ impl Links {
             answers: VecDeque::new(),
             owed: 0,
             incoming: None,
+            lead: 0,
             in_backlog: false,
             limits,
             table: Table::consecutive(&self.devices, peer.lpid, 1)?,

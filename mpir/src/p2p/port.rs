@@ -192,9 +192,9 @@ impl Port {
         }
     }
 
-    /// As [`Port::isend`], but as after [`Port::send`], a device may hold it back for a moment.
+    /// Starts a collective's send. As after [`Port::send`], a device may hold it back for a moment.
     #[inline(always)]
-    pub(crate) fn isend_unhurried(
+    pub(crate) fn isend_collective(
         &self,
         buffer: Buffer<'_>,
         dest: usize,
@@ -204,7 +204,7 @@ impl Port {
         if self.send_plain(buffer, dest, tag).is_some() {
             return Ok(Request::succeeded());
         }
-        let begun = self.begin_send(Mode::Standard, buffer, dest, tag)?;
+        let begun = self.begin_send(self.pace(buffer.packed_len(), dest), buffer, dest, tag)?;
         Ok(begun.unwrap_or(Request::succeeded()))
     }
 
@@ -212,6 +212,16 @@ impl Port {
     pub(crate) fn pair_next(&self, dest: usize) {
         if let Some(peer) = self.endpoint(dest.into()) {
             self.channel.lock().pair_next(peer);
+        }
+    }
+
+    /// A crowded rank that only sends would run ahead for its whole time slice, and fill its
+    /// receiver's cache with early messages. So now and then it waits.
+    fn pace(&self, len: usize, dest: Rank) -> Mode {
+        let peer = self.endpoint(dest).filter(|_| self.engine.is_crowded());
+        match peer.is_some_and(|peer| self.channel.lock().is_far_ahead(peer, len)) {
+            true => Mode::Synchronous,
+            false => Mode::Standard,
         }
     }
 

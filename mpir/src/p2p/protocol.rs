@@ -75,10 +75,6 @@ impl Wire {
         }
         Ok(sent != Sent::Full)
     }
-
-    pub fn pair_next(&mut self, peer: Endpoint) {
-        self.lane.pair_next(peer);
-    }
 }
 
 impl Book {
@@ -132,6 +128,7 @@ impl Protocol {
         let Some(wire) = &mut self.wire else {
             return false;
         };
+        wire.holding = false;
         match wire.lane.poll() {
             Ok(None) => return self.transmit(),
             Ok(Some(Packet {
@@ -167,7 +164,7 @@ impl Protocol {
     #[inline]
     pub fn pair_next(&mut self, peer: Endpoint) {
         if let Some(wire) = &mut self.wire {
-            wire.pair_next(peer);
+            wire.lane.pair_next(peer);
         }
     }
 

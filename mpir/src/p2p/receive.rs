@@ -39,7 +39,7 @@ impl Protocol {
     }
 
     /// Starts any receive.
-    #[inline]
+    #[inline(always)]
     pub fn start_receive(
         &mut self,
         source: Endpoint,
@@ -76,7 +76,7 @@ impl Protocol {
     }
 
     /// Looks for a message. If `claim`, no other receive or probe will find it.
-    #[inline]
+    #[inline(always)]
     pub fn probe(
         &mut self,
         source: Endpoint,
@@ -175,10 +175,12 @@ impl Book {
             return Ok(Taken::Silently);
         }
         self.links.open(from).map_err(mpid_api::Error::failed)?;
-        if let Some(envelope) = Kind::whole(header)
-            && let Some(taken) = self.offer(from, envelope, payload)
-        {
-            return Ok(taken);
+        if let Some(envelope) = Kind::whole(header) {
+            if let Some(taken) = self.offer(from, envelope, payload) {
+                return Ok(taken);
+            }
+            self.announced(from, envelope, Announcement::whole(payload.len()), payload);
+            return Ok(Taken::Silently);
         }
         match self.interpret(from, header, payload) {
             Some(()) => Ok(Taken::Silently),
@@ -197,13 +199,13 @@ impl Book {
         };
     }
 
+    #[inline(never)]
     fn interpret(&mut self, from: Endpoint, header: Header, payload: &[u8]) -> Option<()> {
         match Kind::decode(header)? {
-            Kind::Whole(envelope) => {
-                self.announced(from, envelope, Announcement::whole(payload.len()), payload)
-            }
+            Kind::Whole(_) => unreachable!("`deliver` takes these itself"),
             Kind::Announce(envelope) => {
                 let head = payload.get(..size_of::<Announcement>())?;
+                self.links.known(from).lead = 0;
                 let first = &payload[Announcement::head_len(payload.len())..];
                 self.announced(from, envelope, bytemuck::pod_read_unaligned(head), first);
             }
@@ -251,7 +253,11 @@ impl Book {
         if announcement.has(Announcement::STARVED) {
             self.links.return_credit(from);
         }
-        match (self.posted.take(envelope)).or_else(|| self.standing.take(envelope)) {
+        let mut slot = self.posted.take(envelope);
+        if slot.is_none() && !self.standing.is_empty() {
+            slot = self.standing.take(envelope);
+        }
+        match slot {
             Some(slot) => self.matched(slot, from, envelope, announcement, first),
             None => self.keep(from, envelope, announcement, first),
         }
@@ -270,8 +276,7 @@ impl Book {
         } else {
             0
         };
-        let mut bytes = self.stash.take(pushed);
-        bytes.extend_from_slice(first);
+        let bytes = self.stash.keep(first, pushed);
         let id = self.arrivals.insert(Arrival {
             from,
             envelope,
@@ -284,7 +289,7 @@ impl Book {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive_arrival(&mut self, slot: SlotRef, id: u32) {
         let Arrival {
             from,

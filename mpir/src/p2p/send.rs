@@ -12,6 +12,8 @@ use crate::Result;
 use crate::datatype::Buffer;
 use crate::request::{Body, SlotRef, Stage};
 
+const LONGEST_LEAD: usize = 256 << 10;
+
 type DeviceResult<T> = mpid_api::Result<T>;
 
 impl Protocol {
@@ -57,6 +59,15 @@ impl Protocol {
             .push_back(Outgoing::Start(slot));
         self.transmit();
         Ok(slot)
+    }
+
+    /// Counts a send of `len` bytes, and answers whether it should wait for its receive.
+    pub(super) fn is_far_ahead(&mut self, to: Endpoint, len: usize) -> bool {
+        self.book.links.get(to).is_some_and(|link| {
+            let lead = link.lead + len;
+            link.lead = lead % LONGEST_LEAD;
+            lead >= LONGEST_LEAD
+        })
     }
 
     /// Asks for a send to be taken back. It ends either way, once the receiver has answered.

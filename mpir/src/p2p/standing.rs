@@ -87,10 +87,8 @@ impl Protocol {
     #[inline(never)]
     pub(super) fn send_reply(&mut self, to: Endpoint, envelope: Envelope) {
         let mut reply = std::mem::take(&mut self.book.reply);
-        if self.book.next_peer == Some(to)
-            && let Some(wire) = &mut self.wire
-        {
-            wire.pair_next(to);
+        if self.book.next_peer == Some(to) {
+            self.pair_next(to);
         }
         let target = self.book.links.known(to).target(to);
         if self.send_now(target, envelope, Payload::bytes(&reply)) {

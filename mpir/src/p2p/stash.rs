@@ -3,14 +3,16 @@
 //! Large blocks are kept for the next message: `malloc` would hand their pages back to the kernel,
 //! and each would then cost a fault again.
 
+use mpid_api::copy_bytes;
 use smallvec::SmallVec;
 
+const SMALL: usize = 32;
 /// Smaller blocks are left to `malloc`.
 const LEAST_KEPT: usize = 4 << 10;
 const MOST_KEPT_IN_ALL: usize = 4 << 20;
 
 /// The bytes of one message.
-pub type Block = SmallVec<[u8; 32]>;
+pub type Block = SmallVec<[u8; SMALL]>;
 
 #[derive(Default)]
 pub struct Stash {
@@ -20,9 +22,20 @@ pub struct Stash {
 }
 
 impl Stash {
-    /// An empty block with room for `len` bytes.
-    #[inline]
-    pub fn take(&mut self, len: usize) -> Block {
+    /// A block that holds `first`, with room for `len` bytes in all.
+    #[inline(always)]
+    pub fn keep(&mut self, first: &[u8], len: usize) -> Block {
+        let mut small = [0; SMALL];
+        if let Some(room) = small.get_mut(..first.len()).filter(|_| len <= SMALL) {
+            copy_bytes(first, room);
+            return Block::from_buf_and_len(small, first.len());
+        }
+        let mut block = self.take(len);
+        block.extend_from_slice(first);
+        block
+    }
+
+    fn take(&mut self, len: usize) -> Block {
         if !(LEAST_KEPT..=MOST_KEPT_IN_ALL).contains(&len) {
             return Block::with_capacity(len);
         }

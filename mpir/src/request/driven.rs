@@ -23,7 +23,7 @@ pub trait Driver: Any + Send + Sync {
         Err(not_persistent())
     }
 
-    /// Has the last word on an operation's outcome.
+    /// Has the last word on the outcome of a request that is not persistent.
     fn report(&self, outcome: Outcome) -> Outcome {
         outcome
     }
@@ -50,6 +50,7 @@ pub struct Driven {
     /// The request that does the work, which this owns; null while there is none.
     worker: AtomicPtr<Slot>,
     context: Context,
+    is_persistent: bool,
     /// The request itself, and for a generalised one also the call that will complete it.
     owners: AtomicU8,
     pub(super) driver: Box<dyn Driver>,
@@ -73,6 +74,7 @@ impl Request {
                 worker.map_or(ptr::null_mut(), |worker| ptr::from_ref(worker.0).cast_mut()),
             ),
             context,
+            is_persistent: worker.is_none(),
             owners: AtomicU8::new(1 + u8::from(worker.is_some())),
             driver,
         };
@@ -90,7 +92,7 @@ impl Request {
     /// Begins the next operation of an inactive persistent request.
     #[inline]
     pub fn start(&self) -> Result<()> {
-        let driven = self.driven().filter(|driven| driven.driver.is_persistent());
+        let driven = self.driven().filter(|driven| driven.is_persistent);
         let driven = driven.ok_or_else(not_persistent)?;
         ensure!(
             self.worker().is_none(),
@@ -104,11 +106,19 @@ impl Request {
         Ok(())
     }
 
+    /// What [`Request::finish_plain`] is to others, for a persistent request that is active.
+    #[inline(never)]
+    pub fn rest_plain(&self, more: usize) -> Option<Status> {
+        let driven = self.driven().filter(|driven| driven.is_persistent)?;
+        let finished = Self(self.worker()?).finish_plain(more);
+        let status = finished.map_err(std::mem::forget).ok()?;
+        driven.worker.store(ptr::null_mut(), Relaxed);
+        Some(status)
+    }
+
     /// Ends the operation of a generalised request, even one that has been detached.
     pub fn complete(&self) -> Result<()> {
-        let generalised = self
-            .driven()
-            .is_some_and(|driven| !driven.driver.is_persistent());
+        let generalised = self.driven().is_some_and(|driven| !driven.is_persistent);
         let worker = self.worker().filter(|_| generalised && !self.is_done());
         let (worker, channel) = worker
             .zip(self.channel())
@@ -134,10 +144,7 @@ impl Request {
     #[inline(never)]
     pub(super) fn finish_driven(self) -> (Outcome, Option<Self>) {
         let mut outcome = self.reported(true);
-        if self
-            .driven()
-            .is_some_and(|driven| driven.driver.is_persistent())
-        {
+        if self.driven().is_some_and(|driven| driven.is_persistent) {
             return (outcome, Some(self));
         }
         let freed = self.destroy();

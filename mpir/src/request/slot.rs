@@ -255,7 +255,7 @@ impl Slots {
     }
 
     /// Starts an operation.
-    #[inline]
+    #[inline(always)]
     pub fn take(
         &mut self,
         stage: Stage,

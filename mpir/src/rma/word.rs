@@ -31,7 +31,8 @@ pub unsafe fn update(update: Update, target: *mut u8, operand: *const u8, old: *
                     held
                 }
                 Change::Combine(kernel) => {
-                    claim_line(target);
+                    // A load and then a swap would fetch a contended line twice.
+                    mpid_api::prefetch::for_writing(target, 1);
                     let operand = operand(0);
                     let combine = |mut value: $word| {
                         let (left, right) = (&raw const operand, &raw mut value);
@@ -55,17 +56,5 @@ pub unsafe fn update(update: Update, target: *mut u8, operand: *const u8, old: *
             2 => on!(AtomicU16, u16),
             _ => on!(AtomicU8, u8),
         }
-    }
-}
-
-/// Fetches a cache line for writing. A load and then a swap would fetch a contended one twice.
-#[inline(always)]
-fn claim_line(address: *mut u8) {
-    // SAFETY: a prefetch changes nothing, and never faults.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags));
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, preserves_flags));
     }
 }

@@ -31,6 +31,11 @@ impl<T: Copy + PartialEq> Posted<T> {
         self.recent.push((pattern, value));
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.recent.front().is_none() && self.indexed.is_empty()
+    }
+
     /// The oldest receive of all, if it takes `message`. `remove_first` removes it.
     #[inline(always)]
     pub fn first_if_it_takes(&self, message: Envelope) -> Option<T> {

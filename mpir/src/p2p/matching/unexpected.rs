@@ -51,16 +51,18 @@ impl<T: Copy> Unexpected<T> {
         self.len == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, message: Envelope, value: T) {
         self.recent.push((message, value));
         self.len += 1;
     }
 
     /// The oldest message that `pattern` takes, of those whose value is `wanted`.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, pattern: Envelope, wanted: impl Fn(T) -> bool) -> Option<(Found, T)> {
-        if let Some(found) = self.find_indexed(pattern, &wanted) {
+        if !self.indexed.is_empty()
+            && let Some(found) = self.find_indexed(pattern, &wanted)
+        {
             return Some(found);
         }
         for (at, &(message, value)) in self.recent.as_slice().iter().take(SHALLOW).enumerate() {
@@ -75,7 +77,7 @@ impl<T: Copy> Unexpected<T> {
         self.find_indexed(pattern, &wanted)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, found: Found) {
         self.len -= 1;
         match found {
@@ -84,15 +86,12 @@ impl<T: Copy> Unexpected<T> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn find_indexed(
         &mut self,
         pattern: Envelope,
         wanted: impl Fn(T) -> bool,
     ) -> Option<(Found, T)> {
-        if self.indexed.is_empty() {
-            return None;
-        }
         if !self.shape_in_use[pattern.shape()] {
             self.use_shape(pattern.shape());
         }
