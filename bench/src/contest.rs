@@ -70,7 +70,8 @@ enum State {
 }
 
 impl<'a> Contest<'a> {
-    pub fn new(mode: Mode, mpis: &'a [Mpi], against: Option<&'a Mpi>, effort: Effort) -> Self {
+    pub fn new(mode: Mode, mpis: &'a [Mpi], against: Option<&'a Mpi>, mut effort: Effort) -> Self {
+        effort.time_box *= mode.slowness();
         let mut jobs: Vec<Job> = mpis.iter().map(|mpi| Job::new(mpi, mode, effort)).collect();
         let reference = match (against, mode.plain()) {
             (Some(other), _) => Some(("other", Job::new(other, mode, effort))),

@@ -78,6 +78,11 @@ impl Mode {
         }
     }
 
+    /// How much longer a sample must be, for first contacts and page faults not to fill it.
+    pub fn slowness(self) -> u32 {
+        self.ranks().div_ceil(Self::Crowded.ranks()).pow(2)
+    }
+
     /// The mode that this one is a variation of.
     pub fn plain(self) -> Option<Self> {
         matches!(self, Self::Auto | Self::Threads).then_some(Self::Shm)

@@ -11,7 +11,7 @@ use socket2::Socket;
 use crate::handshake::{Challenge, Greeting, Proof, Purpose, Response};
 use crate::link::{Ending, Link};
 use crate::shared::Shared;
-use crate::sys::{self, Ready};
+use crate::sys::{self, Bell, Ready};
 
 /// How many callers may be unproved at once. More wait in the kernel's queue.
 const MAX_STRANGERS: usize = 64;
@@ -19,7 +19,9 @@ const MAX_STRANGERS: usize = 64;
 /// How long a stranger keeps its place when others want it. A peer that loses it calls again.
 const GRACE: Duration = Duration::from_millis(50);
 
-#[derive(Default)]
+/// How long descriptors may be lacking before a caller is lost for it.
+const PATIENCE: Duration = Duration::from_secs(1);
+
 pub struct Reception {
     listeners: Vec<Socket>,
     /// Oldest first.
@@ -27,7 +29,9 @@ pub struct Reception {
     guests: Vec<Guest>,
     /// While this lies ahead, no call is taken.
     paused_until: Option<Instant>,
-    has_warned: bool,
+    failing_since: Option<Instant>,
+    /// A descriptor to give up, so as to learn who calls when there is no other.
+    spare: io::Result<Bell>,
 }
 
 struct Stranger {
@@ -44,6 +48,17 @@ struct Guest {
 }
 
 impl Reception {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self {
+            listeners: Vec::new(),
+            strangers: VecDeque::new(),
+            guests: Vec::new(),
+            paused_until: None,
+            failing_since: None,
+            spare: Ok(Bell::new()?),
+        })
+    }
+
     pub fn add_listener(&mut self, listener: Socket) {
         self.listeners.push(listener);
     }
@@ -80,7 +95,12 @@ impl Reception {
             };
             match response {
                 Ok(Some(response)) => match stranger.admit(shared, &response) {
-                    Ok(Some(guest)) => self.hear_verdict(shared, guest),
+                    Ok(Some(guest)) => match self.restock() {
+                        Ok(()) => self.hear_verdict(shared, guest),
+                        Err(cause) => guest.link.fail(Ending::lost(format_args!(
+                            "cannot accept its connection: {cause}"
+                        ))),
+                    },
                     Ok(None) => {}
                     Err(error) => shared
                         .host
@@ -110,8 +130,15 @@ impl Reception {
             let socket = match sys::accept(&self.listeners[listener]) {
                 Ok(Some(socket)) => socket,
                 Ok(None) => return,
-                Err(error) => return self.make_room(shared, &error),
+                Err(error) => {
+                    self.make_room(error);
+                    match self.paused_until {
+                        Some(_) => return,
+                        None => continue,
+                    }
+                }
             };
+            self.failing_since = None;
             if crowded {
                 self.strangers.pop_front();
             }
@@ -121,13 +148,25 @@ impl Reception {
     }
 
     /// Accepting failed, most likely for want of descriptors.
-    fn make_room(&mut self, shared: &Shared, error: &io::Error) {
-        self.paused_until = Some(Instant::now() + GRACE);
-        if self.strangers.is_empty() && !std::mem::replace(&mut self.has_warned, true) {
-            let message = format!("cannot accept a TCP connection: {error}");
-            shared.host.log(Level::Warn, &message);
+    fn make_room(&mut self, error: io::Error) {
+        let now = Instant::now();
+        self.paused_until = Some(now + GRACE);
+        // With no other place to give, a caller keeps the spare's for as long as a peer may need.
+        let grace = if self.spare.is_ok() { GRACE } else { PATIENCE };
+        (self.strangers).retain(|stranger| now - stranger.since < grace);
+        if now - *self.failing_since.get_or_insert(now) > PATIENCE {
+            // At once, before another thread takes the descriptor.
+            if std::mem::replace(&mut self.spare, Err(error)).is_ok() {
+                self.paused_until = None;
+            }
         }
-        (self.strangers).retain(|stranger| stranger.since.elapsed() < GRACE);
+    }
+
+    fn restock(&mut self) -> Result<(), &io::Error> {
+        if self.spare.is_err() {
+            self.spare = Bell::new();
+        }
+        self.spare.as_ref().map(drop)
     }
 
     fn hear_verdict(&mut self, shared: &Shared, mut guest: Guest) {

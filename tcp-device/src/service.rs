@@ -43,7 +43,7 @@ impl Service {
     pub fn start(shared: Arc<Shared>) -> Result<Self> {
         let mut worker = Worker {
             shared: shared.clone(),
-            reception: Reception::default(),
+            reception: Reception::new()?,
             routes: Routes::default(),
             dials: Vec::new(),
             blocked: Vec::new(),

@@ -167,6 +167,8 @@ impl Engine {
             Other,
             "MPI has been finalized already"
         );
+        // Peers may be waiting for what a failed device never sent, and so never come to the barrier.
+        (self.hub.channels().iter()).try_for_each(|channel| channel.lock().check_device())?;
         let bootstrap = self.directory.bootstrap();
         let helper = self.helper.lock().take();
         let stalled = self.watch().finalize(&self.hub, &self.directory);

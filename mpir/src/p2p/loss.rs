@@ -126,6 +126,10 @@ impl Protocol {
         self.fail_the_lost();
     }
 
+    pub fn check_device(&self) -> Result<()> {
+        self.book.losses.everyone.clone().map_or(Ok(()), Err)
+    }
+
     pub(super) fn shut(&mut self, reason: Error) {
         // First, so that the lane no longer uses the buffers of what is about to fail.
         self.book.bulk = None;

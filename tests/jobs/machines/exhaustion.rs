@@ -37,6 +37,11 @@ on_every_device!(too_few_descriptors_are_named, |device| {
     assert!(limits.find(|&limit| is_enough(limit)) > Some(5));
 });
 
+on_every_device!(a_rank_that_cannot_take_a_call_says_why, |device| {
+    let outcome = job(device, 2).arg(c_program("no_descriptor_left")).run();
+    assert_clear_error(&outcome, "Too many open files");
+});
+
 /// Shared memory counts as a file, and the kernel enforces that limit with a signal.
 #[test]
 fn a_limit_on_file_size_is_avoided_or_named() {
